@@ -1,0 +1,73 @@
+# make bench METHOD=ensemble     also METHOD=a,b or all; DATASET= SEEDS=0,1,2 SEVERITIES=1,3,5
+# ARGS holds further arguments of the command behind the target.
+METHOD ?= ensemble
+
+VENV := .venv
+BIN := $(VENV)/bin
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c '$(SUPPORTED)' 2>/dev/null && echo $$python && break; done)
+
+# cuda, tpu or cpu. Google's TPU chips show as PCI devices of vendor 1ae0 beside /dev/accel or vfio.
+ifndef ACCELERATOR
+ACCELERATOR := $(shell if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then echo cuda; \
+	elif grep -qs 0x1ae0 /sys/bus/pci/devices/*/vendor \
+		&& ls -d /dev/accel[0-9]* /dev/vfio/[0-9]* 2>/dev/null | grep -q .; then echo tpu; \
+	else echo cpu; fi)
+endif
+
+# uv does not read pip's settings, so a mirror that pip knows of is passed on.
+INDEX = $(or $(PIP_INDEX_URL),$(shell $(BIN)/pip config get global.index-url 2>/dev/null))
+INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode $(addprefix --default-index=,$(INDEX))
+
+# The editable install links file by file, so it is made again when files come or go.
+FILES := $(shell find bench configs datasets methods -type f -not -name '*.pyc' | sort | cksum | tr ' ' -)
+INSTALLED := $(VENV)/installed-$(ACCELERATOR)-$(FILES)
+comma := ,
+EXTRAS := dev$(addprefix $(comma),$(filter-out cpu,$(ACCELERATOR)))
+
+.PHONY: bench compare test lint speed install lock
+
+bench: install
+	@$(BIN)/shiftbench run -m 'method=$(METHOD)' $(if $(DATASET),'dataset=$(DATASET)') \
+		$(if $(SEEDS),'seed=$(SEEDS)') $(if $(SEVERITIES),'severities=[$(SEVERITIES)]') $(ARGS)
+
+compare: install
+	@$(BIN)/shiftbench compare $(ARGS)
+
+test: install
+	$(BIN)/pytest --quiet --numprocesses 2 $(ARGS)
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy -p shiftbench
+
+speed: install .venv-peers/installed
+	@$(BIN)/python speed/run.py --peers .venv-peers/bin/python $(ARGS)
+
+# The accelerator extras need no lock: each JAX release pins its own plugins.
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header \
+		--no-annotate pyproject.toml --output-file constraints.txt
+
+install: $(INSTALLED) build/linked
+
+$(BIN)/uv:
+	@test -n "$(PYTHON)" || { echo "shiftbench needs Python 3.11 to 3.13; name one with PYTHON=" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+build/linked:
+	@mkdir -p build && touch $@
+
+$(INSTALLED): pyproject.toml constraints.txt build/linked | $(BIN)/uv
+	@echo "Installing shiftbench[$(EXTRAS)] into $(VENV)" >&2
+	@$(INSTALL) --python $(VENV) --constraint constraints.txt --reinstall-package shiftbench \
+		--editable '.[$(EXTRAS)]' --config-settings-package shiftbench:editable_mode=strict
+	@rm -f $(VENV)/installed-* && touch $@
+
+.venv-peers/installed: speed/requirements.txt | $(BIN)/uv
+	$(BIN)/python -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@

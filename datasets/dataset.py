@@ -1,0 +1,81 @@
+"""A data set in host memory: its splits, and what networks need to know of its inputs."""
+
+import dataclasses
+import functools
+import hashlib
+from typing import Any, Protocol
+
+import numpy as np
+
+Array = Any
+"""A NumPy or a JAX array."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Split:
+    """Images [N, H, W, C] as bytes or as floats in [0, 1], with class indices [N] unless OOD.
+
+    An example's id is its position.
+    """
+
+    inputs: np.ndarray
+    labels: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content."""
+        content = hashlib.sha256()
+        for array in (self.inputs, self.labels):
+            if array is not None:
+                content.update(f"{array.dtype}{array.shape}".encode())
+                content.update(np.ascontiguousarray(array).data)
+        return content.hexdigest()
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """What a network is built for.
+
+    `mean` and `std` are those of each channel of the training images, on the [0, 1] scale.
+    `mirrorable` says that a left-right flip keeps the label.
+    """
+
+    shape: tuple[int, ...]
+    classes: tuple[str, ...]
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    mirrorable: bool
+
+    @classmethod
+    def of(cls, train: Split, *, classes: tuple[str, ...], mirrorable: bool) -> "Task":
+        """Measure the channels on about 1,000 evenly spaced training images."""
+        sample = to_unit_range(train.inputs[:: max(1, len(train) // 1000)])
+        mean = sample.mean(axis=(0, 1, 2), dtype=np.float64).round(4)
+        std = sample.std(axis=(0, 1, 2), dtype=np.float64).round(4).clip(min=1e-3)
+        shape = train.inputs.shape[1:]
+        return cls(shape, classes, tuple(mean.tolist()), tuple(std.tolist()), mirrorable)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """Networks learn from `train`, calibrators from `validation`; `test` is only ever scored."""
+
+    task: Task
+    train: Split
+    validation: Split
+    test: Split
+
+
+class Source(Protocol):
+    """A frozen dataclass of settings that says where a data set comes from."""
+
+    def load(self) -> Dataset: ...
+
+
+def to_unit_range(images: Array) -> Array:
+    """Stored images as float32 in [0, 1]; JAX arrays stay JAX arrays."""
+    scaled = images.astype(np.float32)
+    return scaled / 255 if images.dtype == np.uint8 else scaled

@@ -1,0 +1,46 @@
+"""The error that users see as a message, and the checks of settings that raise it."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """The user's settings or data are at fault; the message names the cause."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`."""
+    choices = sorted(choices)
+    close = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    guess = f" Did you mean '{close[0]}'?" if close else ""
+    return InputError(f"Unknown {kind} '{name}'.{guess} Choose from: {', '.join(choices)}.")
+
+
+def check_choice(kind: str, name: object, choices: Iterable[str]) -> None:
+    choices = list(choices)
+    if name not in choices:
+        raise unknown(kind, name, choices)
+
+
+def check_count(name: str, value: object, *, least: int = 1, most: int) -> None:
+    """Require a whole number in [least, most]."""
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}; got {value!r}.")
+
+
+def check_number(
+    name: str,
+    value: object,
+    *,
+    above: float = -math.inf,
+    least: float = -math.inf,
+    below: float = math.inf,
+) -> None:
+    """Require a finite number within the bounds that are given."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (above < number < below and least <= number):
+        bounds = {"above": above, "of at least": least, "below": below}
+        wanted = " and".join(f" {word} {x:g}" for word, x in bounds.items() if math.isfinite(x))
+        raise InputError(f"{name} must be a number{wanted}; got {value!r}.")

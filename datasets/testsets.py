@@ -1,0 +1,90 @@
+"""Test sets: stored examples, shifted on the device batch by batch."""
+
+import dataclasses
+import functools
+import zlib
+from collections.abc import Callable, Sequence
+
+import jax
+import numpy as np
+
+from shiftbench.datasets.dataset import Split, to_unit_range
+from shiftbench.datasets.errors import InputError, check_number
+
+Transform = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
+"""`(key, image, amount) -> image` for one [H, W, C] image in [0, 1].
+
+The amount is traced, so all severities share one compilation.
+"""
+
+
+@dataclasses.dataclass(frozen=True)
+class Shift:
+    """A transform with its amount at severity 1, 2, ..."""
+
+    transform: Transform
+    amounts: tuple[float, ...]
+    unit: str = ""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.amounts, tuple) and self.amounts):
+            raise InputError(f"A shift's amounts must be a list of numbers; got {self.amounts!r}.")
+        for amount in self.amounts:
+            check_number("A shift's amount", amount)
+
+
+@dataclasses.dataclass(frozen=True)
+class TestSet:
+    """Examples to predict. The evaluator cannot tell stored from generated ones."""
+
+    __test__ = False
+
+    name: str
+    split: Split
+    severity: int = 0
+    amount: float | None = None
+    unit: str = ""
+    transform: Transform | None = None
+
+    def batch(self, start: int, size: int) -> jax.Array:
+        """Images [size, H, W, C] in [0, 1], padded with the last example so that one shape serves.
+
+        A shift's randomness depends on its name, the severity and the example's id alone.
+        """
+        ids = np.minimum(np.arange(start, start + size), len(self.split) - 1)
+        stream = np.uint32(zlib.crc32(f"{self.name} {self.severity}".encode()))
+        return _shifted(self.transform, self.split.inputs[ids], ids, stream, self.amount)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _shifted(
+    transform: Transform | None, stored: jax.Array, ids: jax.Array, stream: int, amount: jax.Array
+) -> jax.Array:
+    images = to_unit_range(stored)
+    if transform is None:
+        return images
+    keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(jax.random.key(stream), ids)
+    # Accelerators otherwise round the factors of a product, which shows in the pixels.
+    with jax.default_matmul_precision("highest"):
+        return jax.vmap(transform, in_axes=(0, 0, None))(keys, images, amount)
+
+
+def shifted_sets(
+    split: Split, shifts: dict[str, Shift], severities: Sequence[int] | None
+) -> list[TestSet]:
+    """Each shift at those of `severities` that it has, or at all of its own for None.
+
+    Severity 0 stands for the clean set and adds nothing here.
+    """
+    most = max((len(shift.amounts) for shift in shifts.values()), default=0)
+    for severity in severities or ():
+        if type(severity) is not int or not 0 <= severity <= most:
+            ranges = [f"1 to {len(shift.amounts)} for {name}" for name, shift in shifts.items()]
+            valid = ", ".join(["0 for clean data", *ranges])
+            raise InputError(f"Severity {severity!r} is out of range. Choose from: {valid}.")
+    return [
+        TestSet(name, split, severity, float(amount), shift.unit, shift.transform)
+        for name, shift in shifts.items()
+        for severity, amount in enumerate(shift.amounts, start=1)
+        if severities is None or severity in severities
+    ]
