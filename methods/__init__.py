@@ -1,0 +1,1 @@
+"""What predicts: networks, the training loop, uncertainty methods and calibrators."""

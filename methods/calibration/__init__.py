@@ -1,0 +1,1 @@
+"""Post-hoc calibrators: fitted on validation predictions, applied to any others."""

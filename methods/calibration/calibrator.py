@@ -1,0 +1,43 @@
+"""The interface of calibrators, and the one that changes nothing."""
+
+import dataclasses
+from typing import Protocol
+
+import numpy as np
+
+from shiftbench.methods.prediction import Prediction
+
+
+class Fitted(Protocol):
+    """A frozen dataclass of fitted values."""
+
+    def log_probs(self, prediction: Prediction) -> np.ndarray:
+        """The calibrated distribution [N, K]; each row depends on that example alone."""
+        ...
+
+
+class Calibrator(Protocol):
+    """A frozen dataclass of settings."""
+
+    def fit(self, prediction: Prediction, labels: np.ndarray) -> Fitted:
+        """Fit on validation data, after members are averaged."""
+        ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Uncalibrated:
+    def fit(self, prediction: Prediction, labels: np.ndarray) -> "Uncalibrated":
+        return self
+
+    def log_probs(self, prediction: Prediction) -> np.ndarray:
+        return prediction.log_probs
+
+
+def calibrated(fitted: Fitted, prediction: Prediction) -> Prediction:
+    """Replace the distribution; the scores stay as they were pooled."""
+    return prediction._replace(log_probs=fitted.log_probs(prediction))
+
+
+def fitted_scalars(fitted: Fitted) -> dict[str, float]:
+    """The fitted values that fit in a table, such as `temperature`."""
+    return {name: value for name, value in vars(fitted).items() if isinstance(value, float)}

@@ -1,0 +1,113 @@
+"""Layers, and the factory through which a method changes every network without knowing any."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from shiftbench.methods import conv_pool
+
+
+@dataclasses.dataclass(frozen=True)
+class Mode:
+    """How a forward pass runs.
+
+    Without a key, random layers give their mean. With one they draw: anew for each example in
+    training, and otherwise once for the whole batch, so that a key stands for one network and no
+    prediction depends on the rest of its batch.
+    """
+
+    key: jax.Array | None = None
+    training: bool = False
+
+    def branch(self, index: int) -> "Mode":
+        """The same mode with independent randomness."""
+        key = None if self.key is None else jax.random.fold_in(self.key, index)
+        return Mode(key, self.training)
+
+
+class Layer(Protocol):
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Operation:
+    """What a layer does with its weights: `finish(product(x, kernel), bias)`.
+
+    `product` is linear in both, with examples on the first axis and channels on the last.
+    """
+
+    product: Callable[[jax.Array, jax.Array], jax.Array]
+    finish: Callable[[jax.Array, jax.Array], jax.Array]
+
+
+DENSE = Operation(jnp.matmul, jnp.add)
+CONV_RELU_POOL = Operation(conv_pool.convolve_windows, conv_pool.rectify_and_pool)
+
+
+class Chain(nnx.Module):
+    """Layers applied in turn; with none, the identity."""
+
+    def __init__(self, *layers: Layer) -> None:
+        self.layers = nnx.List(layers)
+
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        for index, layer in enumerate(self.layers):
+            x = layer(x, mode.branch(index))
+        return x
+
+
+class Apply(nnx.Module):
+    """A function without weights as a layer."""
+
+    def __init__(self, function: Callable[[jax.Array], jax.Array]) -> None:
+        self.function = function
+
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        return self.function(x)
+
+
+class Affine(nnx.Module):
+    """An operation and a bias. The kernel [..., inputs, outputs] starts at variance gain/fan-in."""
+
+    def __init__(
+        self, operation: Operation, shape: tuple[int, ...], *, gain: float, rngs: nnx.Rngs
+    ) -> None:
+        initialise = nnx.initializers.variance_scaling(gain, "fan_in", "uniform")
+        self.operation = operation
+        self.kernel = nnx.Param(initialise(rngs.params(), shape))
+        self.bias = nnx.Param(jnp.zeros(shape[-1]))
+
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        return self.operation.finish(self.operation.product(x, self.kernel[...]), self.bias[...])
+
+
+@dataclasses.dataclass(frozen=True)
+class Layers:
+    """The plain layers. A method overrides `affine`, `head` or `noise` to get its own."""
+
+    def affine(self, operation: Operation, shape: tuple[int, ...], rngs: nnx.Rngs) -> Layer:
+        """Any hidden layer with weights, initialised for a ReLU (He et al., 2015)."""
+        return Affine(operation, shape, gain=2.0, rngs=rngs)
+
+    def head(self, features: int, classes: int, rngs: nnx.Rngs) -> Layer:
+        """The last layer, from features to logits."""
+        return Chain(self.noise(), Affine(DENSE, (features, classes), gain=1.0, rngs=rngs))
+
+    def noise(self) -> Layer:
+        """Stands wherever the architecture takes dropout."""
+        return Chain()
+
+    def dense(self, inputs: int, outputs: int, rngs: nnx.Rngs) -> Layer:
+        return self.affine(DENSE, (inputs, outputs), rngs)
+
+    def conv_relu_pool(self, inputs: int, outputs: int, size: int, rngs: nnx.Rngs) -> Layer:
+        """An unpadded convolution with a kernel of odd `size`, a ReLU, then 2×2 max-pooling."""
+        return self.affine(CONV_RELU_POOL, (size, size, inputs, outputs), rngs)
+
+
+def flatten(x: jax.Array) -> jax.Array:
+    return x.reshape(len(x), -1)

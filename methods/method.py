@@ -1,0 +1,64 @@
+"""What an uncertainty method is: the networks that it needs, and how it predicts with them."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Protocol
+
+import jax
+from flax import struct
+
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.methods.layers import Mode
+from shiftbench.methods.networks.network import Network
+from shiftbench.methods.prediction import Samples
+from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.training import Trained
+
+
+class Predictor(Protocol):
+    """A pytree of weights that maps images [N, H, W, C] in [0, 1] to samples, under `jit`."""
+
+    def __call__(self, images: jax.Array) -> Samples: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    """One plain network and one pass. A method overrides what makes it different.
+
+    Methods never train: they name recipes, which the runner answers from the cache or trains
+    together with those of other methods and seeds.
+    """
+
+    def recipes(self, base: Recipe) -> list[Recipe]:
+        return [base]
+
+    def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
+        """`trained` answers `recipes`, in order."""
+        return SinglePass(trained[0].network)
+
+
+class SinglePass(struct.PyTreeNode):
+    network: Network
+
+    def __call__(self, images: jax.Array) -> Samples:
+        return Samples(self.network(images, Mode())[None])
+
+
+class RandomPasses(struct.PyTreeNode):
+    """One pass for each key, with the random layers drawing."""
+
+    network: Network
+    keys: jax.Array
+
+    @classmethod
+    def of(cls, trained: Trained, samples: int) -> "RandomPasses":
+        return cls(trained.network, jax.random.split(trained.recipe.keys()[2], samples))
+
+    def __call__(self, images: jax.Array) -> Samples:
+        # Only the key is mapped, so the layers before the first random one run once.
+        return Samples(jax.vmap(lambda key: self.network(images, Mode(key)))(self.keys))
+
+
+def merge_samples(nested: Samples) -> Samples:
+    """Treat S samples from each of M sources as M × S samples."""
+    return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), nested)

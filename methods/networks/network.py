@@ -1,0 +1,38 @@
+"""The shape that all networks share: standardise, extract features, apply a head."""
+
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from shiftbench.datasets.dataset import Task
+from shiftbench.methods.layers import Layer, Layers, Mode
+
+
+class Architecture(Protocol):
+    """A frozen dataclass of settings that builds a feature extractor."""
+
+    def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
+        """A layer from standardised images [N, H, W, C] to features [N, F]."""
+        ...
+
+
+class Network(nnx.Module):
+    """Images [N, H, W, C] in [0, 1] -> logits [N, K]."""
+
+    def __init__(
+        self, architecture: Architecture, task: Task, layers: Layers, rngs: nnx.Rngs
+    ) -> None:
+        self.task = task
+        self.body = architecture.body(task, layers, rngs)
+        example = jax.ShapeDtypeStruct((1, *task.shape), jnp.float32)
+        features = jax.eval_shape(lambda images: self.features(images, Mode()), example)
+        self.head = layers.head(features.shape[-1], len(task.classes), rngs)
+
+    def features(self, images: jax.Array, mode: Mode) -> jax.Array:
+        mean, std = jnp.array(self.task.mean), jnp.array(self.task.std)
+        return self.body((images - mean) / std, mode.branch(0))
+
+    def __call__(self, images: jax.Array, mode: Mode) -> jax.Array:
+        return self.head(self.features(images, mode), mode.branch(1))

@@ -1,0 +1,56 @@
+"""Test-time augmentation (Ashukha et al., 2020): average the predictions for several views."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.errors import check_count
+from shiftbench.methods import parallel
+from shiftbench.methods.deterministic import Deterministic
+from shiftbench.methods.method import Method, Predictor, merge_samples
+from shiftbench.methods.prediction import Samples
+from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.training import Trained
+
+
+@dataclasses.dataclass(frozen=True)
+class TTA(Method):
+    """The image, and its moves by `pixels` in eight directions with the edge repeated.
+
+    Where the data set says that a flip keeps the label, the nine mirror images are added.
+    """
+
+    pixels: int = 1
+    base: Method = dataclasses.field(default_factory=Deterministic)
+
+    def __post_init__(self) -> None:
+        check_count("method.pixels", self.pixels, most=32)
+
+    def recipes(self, base: Recipe) -> list[Recipe]:
+        return self.base.recipes(base)
+
+    def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
+        return OverViews(self.base.predictor(trained, data), self.pixels, data.task.mirrorable)
+
+
+class OverViews(struct.PyTreeNode):
+    predictor: Predictor
+    pixels: int = struct.field(pytree_node=False)
+    mirror: bool = struct.field(pytree_node=False)
+
+    def __call__(self, images: jax.Array) -> Samples:
+        seen = views(images, pixels=self.pixels, mirror=self.mirror)
+        return merge_samples(parallel.map_members(self.predictor, seen))
+
+
+def views(images: jax.Array, *, pixels: int, mirror: bool) -> jax.Array:
+    """[N, H, W, C] -> [9 or 18, N, H, W, C]."""
+    _, height, width, _ = images.shape
+    padded = jnp.pad(images, ((0, 0), (pixels, pixels), (pixels, pixels), (0, 0)), mode="edge")
+    offsets = (0, pixels, 2 * pixels)
+    moved = jnp.stack([padded[:, i : i + height, j : j + width] for i in offsets for j in offsets])
+    return jnp.concatenate([moved, moved[:, :, :, ::-1]]) if mirror else moved

@@ -1,0 +1,90 @@
+"""What every method in configs/ must do."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+from shiftbench import catalog, config, evaluator
+from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.testsets import TestSet
+from shiftbench.experiment import from_config
+from shiftbench.methods import parallel, tta
+from shiftbench.methods.ensemble import Ensemble
+from shiftbench.methods.layers import Mode
+from shiftbench.methods.mc_dropout import MCDropout
+from shiftbench.methods.training import train
+
+
+def experiment_of(name):
+    settings = [f"method={name}", "train.epochs=16", "train.batch_size=64"]
+    return from_config(config.compose(settings, multirun=False)[0])
+
+
+def fit(method, base, data):
+    return method.predictor(train(method.recipes(base), data), data)
+
+
+def predict(predictor, split, batch_size):
+    compiled = evaluator.compile_predictor(predictor, (batch_size, *split.inputs.shape[1:]))
+    return evaluator.predict([compiled], TestSet("x", split), batch_size)[0][0], compiled.passes
+
+
+@pytest.mark.parametrize("name", catalog.options("method"))
+def test_contract(name, digits):
+    experiment = experiment_of(name)
+    predictor = fit(experiment.method, experiment.recipe, digits)
+    prediction, passes = predict(predictor, digits.test, 50)
+
+    assert prediction.log_probs.shape == (100, 10)
+    np.testing.assert_allclose(np.exp(prediction.log_probs).sum(axis=1), 1, atol=1e-5)
+    assert (prediction.log_probs.argmax(axis=1) == digits.test.labels).mean() > 0.75
+    for scores in prediction.scores.values():
+        assert scores.shape == (100,)
+        assert np.isfinite(scores).all()
+    information = prediction.scores["mutual_information"]
+    assert information.mean() > 1e-3 if passes > 1 else (information == 0).all()
+
+    backwards, _ = predict(predictor, Split(digits.test.inputs[::-1]), 33)
+    for ours, theirs in zip(jax.tree.leaves(prediction), jax.tree.leaves(backwards), strict=True):
+        np.testing.assert_allclose(ours, theirs[::-1], rtol=1e-5, atol=1e-5)
+
+    blind = dataclasses.replace(digits, test=Split(np.zeros_like(digits.test.inputs)))
+    again, _ = predict(fit(experiment.method, experiment.recipe, blind), digits.test, 50)
+    np.testing.assert_array_equal(again.log_probs, prediction.log_probs)
+
+    reseeded = fit(experiment.method, dataclasses.replace(experiment.recipe, seed=1), digits)
+    assert not np.allclose(predict(reseeded, digits.test, 50)[0].log_probs, prediction.log_probs)
+
+
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_an_ensemble_averages_its_members_probabilities(digits, monkeypatch, on_cpu):
+    method = Ensemble(members=2 + on_cpu)
+    trained = train(method.recipes(experiment_of("ensemble").recipe), digits)
+    monkeypatch.setattr(parallel, "on_cpu", lambda: on_cpu)
+    prediction, _ = predict(method.predictor(trained, digits), digits.test, 50)
+    each = jax.jit(lambda network: jax.nn.softmax(network(digits.test.inputs / 255, Mode())))
+    expected = np.mean([each(member.network) for member in trained], axis=0)
+    np.testing.assert_allclose(np.exp(prediction.log_probs), expected, atol=1e-5)
+
+
+def test_methods_compose(digits):
+    method = tta.TTA(base=Ensemble(members=2, base=MCDropout(samples=3)))
+    predictor = fit(method, experiment_of("deterministic").recipe, digits)
+    logits = jax.jit(lambda x: predictor(x).logits)(digits.test.inputs[:1] / 255)
+    assert len(np.unique(logits[:, 0], axis=0)) == 9 * 2 * 3
+
+
+def test_views_move_by_the_stated_pixels_and_mirror_only_on_request():
+    image = np.zeros((1, 9, 9, 1), np.float32)
+    image[0, 4, 2] = 1
+    places = {
+        mirror: {tuple(x) for x in np.argwhere(tta.views(image, pixels=2, mirror=mirror))[:, 2:4]}
+        for mirror in (False, True)
+    }
+    assert {(row, column) for row, column in places[False]} >= {
+        (row, column) for row in (2, 4, 6) for column in (0, 2, 4)
+    }
+    assert len(places[False]) == 9
+    assert places[True] == places[False] | {(row, 8 - column) for row, column in places[False]}

@@ -1,0 +1,47 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+from shiftbench import InputError
+from shiftbench.methods import parallel
+from shiftbench.methods.networks.lenet import LeNet
+from shiftbench.methods.recipe import Recipe, Training
+from shiftbench.methods.training import train
+
+
+def weights(trained):
+    return np.concatenate([np.ravel(x) for x in jax.tree.leaves(trained.network)])
+
+
+def members(count, **settings):
+    return [Recipe(LeNet(), Training(**settings), member=i) for i in range(count)]
+
+
+def test_a_member_does_not_depend_on_its_company_on_a_cpu(digits):
+    recipes = members(3, epochs=2)
+    together, (alone,) = train(recipes, digits), train(recipes[1:2], digits)
+    np.testing.assert_array_equal(weights(together[1]), weights(alone))
+
+
+def test_no_two_seeds_or_members_share_randomness():
+    base = Recipe(LeNet(), Training(1))
+    recipes = [dataclasses.replace(base, seed=s, member=m) for s in range(5) for m in range(5)]
+    keys = {tuple(key) for x in recipes for key in jax.random.key_data(x.keys()).tolist()}
+    assert len(keys) == 3 * len(recipes)
+
+
+def test_the_accelerators_batched_program_takes_the_same_steps(digits, monkeypatch):
+    recipes = members(2, epochs=2, batch_size=640, optimizer="sgd", learning_rate=0.05)
+    separate = train(recipes, digits)
+    monkeypatch.setattr(parallel, "on_cpu", lambda: False)
+    for one, batched in zip(separate, train(recipes, digits), strict=True):
+        np.testing.assert_allclose(weights(batched), weights(one), atol=1e-5)
+
+
+@pytest.mark.parametrize(("optimizer", "rate"), [("sgd", 1e3), ("adam", 1e2), ("adam", 1e30)])
+def test_divergence_is_an_error_even_while_the_loss_is_finite(digits, optimizer, rate):
+    (result,) = train(members(1, epochs=2, optimizer=optimizer, learning_rate=rate), digits)
+    assert isinstance(result, InputError)
+    assert "diverged" in str(result)
