@@ -1,0 +1,76 @@
+"""Trained networks and uncalibrated predictions, by key. Whatever is here can be made again."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from shiftbench import atomic
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.errors import InputError
+from shiftbench.keys import key
+from shiftbench.methods import training
+from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.training import Trained
+
+
+@dataclasses.dataclass(frozen=True)
+class Cost:
+    """What a prediction took. `train_seconds` counts shared networks in full for each method."""
+
+    parameters: int
+    passes: int
+    train_seconds: float
+    predict_seconds: float
+    device: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Cache:
+    folder: Path
+
+    def network(self, recipe: Recipe, data: Dataset) -> Trained | None:
+        if (stored := _read(self._network_file(recipe, data))) is None:
+            return None
+        arrays, about = stored
+        network = jax.tree.map_with_path(
+            lambda path, _: arrays[_name(path)], training.blueprint(recipe.program(), data.task)
+        )
+        return Trained(recipe, jax.device_put(network), about["seconds"])
+
+    def put_network(self, trained: Trained, data: Dataset) -> None:
+        arrays = {_name(path): x for path, x in jax.tree.leaves_with_path(trained.network)}
+        file = self._network_file(trained.recipe, data)
+        atomic.write_arrays(file, arrays, {"seconds": trained.seconds})
+
+    def prediction(self, predictor: str, test_set: str) -> tuple[Prediction, Cost] | None:
+        if (stored := _read(self._prediction_file(predictor, test_set))) is None:
+            return None
+        arrays, about = stored
+        return Prediction(arrays.pop("log_probs"), arrays), Cost(**about)
+
+    def put_prediction(
+        self, predictor: str, test_set: str, prediction: Prediction, cost: Cost
+    ) -> None:
+        arrays = {"log_probs": prediction.log_probs, **prediction.scores}
+        atomic.write_arrays(self._prediction_file(predictor, test_set), arrays, vars(cost))
+
+    def _network_file(self, recipe: Recipe, data: Dataset) -> Path:
+        return self.folder / "networks" / f"{key(training, recipe, data.task, data.train)}.npz"
+
+    def _prediction_file(self, predictor: str, test_set: str) -> Path:
+        return self.folder / "predictions" / predictor / f"{test_set}.npz"
+
+
+def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]] | None:
+    try:
+        return atomic.read_arrays(path)
+    except (FileNotFoundError, InputError):
+        return None
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")

@@ -1,0 +1,117 @@
+"""Methods side by side on each test set: the mean and its standard error over seeds."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from shiftbench import tables
+from shiftbench.datasets.errors import check_choice
+from shiftbench.results import in_set_order
+
+DEFAULT_METRICS = ("accuracy", "nll", "ece", "ood_auroc")
+
+CONTENDER = ["dataset", "network", "method", "calibrator", "variant"]
+TEST_SET = ["shift", "severity", "amount", "unit"]
+
+SHORT_NAMES = {
+    "accuracy": "acc",
+    "nll": "nll",
+    "brier": "brier",
+    "ece": "ece",
+    "mce": "mce",
+    "confidence": "conf",
+    "entropy": "total entr.",
+    "expected_entropy": "expec. entr.",
+    "mutual_information": "mutual info",
+    "ood_auroc": "ood auroc",
+}
+
+
+def over_seeds(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """`mean`, `standard_error` and `seeds` for each metric, contender and test set."""
+    numeric = results.select_dtypes("number").columns.difference(["seed", *TEST_SET])
+    parts = []
+    for metric in dict.fromkeys(metrics):
+        check_choice("metric", metric, numeric)
+        groups = results.dropna(subset=metric).groupby(CONTENDER + TEST_SET, dropna=False)[metric]
+        cells = groups.agg(mean="mean", standard_error="sem", seeds="count").reset_index()
+        parts.append(in_set_order(cells).assign(metric=metric))
+    columns = ["metric", *CONTENDER, *TEST_SET, "mean", "standard_error", "seeds"]
+    return pd.concat(parts, ignore_index=True)[columns]
+
+
+def comparison(results: pd.DataFrame, metrics: Sequence[str], form: str = "text") -> str:
+    """A table for each data set, network and metric; as CSV, one long table of numbers."""
+    cells = over_seeds(results, metrics)
+    if form == "csv":
+        return tables.spreadsheet_safe(cells).to_csv(index=False).rstrip()
+    render = {
+        "text": lambda title, table: f"{tables.paragraph(title)}\n{tables.text(table, labels=1)}",
+        "markdown": lambda title, table: (
+            f"{tables.markdown_text(title)}\n\n{tables.markdown(table, labels=1)}"
+        ),
+        "latex": lambda title, table: (
+            f"% {tables.latex_text(title)}\n{tables.latex(table, labels=1)}"
+        ),
+    }[form]
+    return "\n\n".join(render(title, table) for title, table in _side_by_side(cells))
+
+
+def one_run(rows: pd.DataFrame) -> str:
+    """The headline metrics of a single run on each of its test sets."""
+    first = rows.iloc[0]
+    title = f"{contender_name(first)} on {first.dataset}, {first.network}, seed {first.seed}"
+    parts = []
+    for _, part in rows.groupby(rows.accuracy.isna()):
+        metrics = part[list(SHORT_NAMES)].dropna(axis="columns", how="all")
+        table = metrics.map(tables.number).rename(columns=SHORT_NAMES)
+        table.insert(0, "test set", _set_names(part))
+        parts.append(tables.text(table, labels=1))
+    cost = (
+        f"Training took {first.train_seconds:.1f} s and prediction "
+        f"{rows.predict_seconds.sum():.1f} s, without compilation."
+    )
+    return "\n\n".join([tables.paragraph(title), *parts, cost])
+
+
+def contender_name(row: pd.Series) -> str:
+    plain = row.calibrator in ("none", row.method)
+    return f"{row.method}{'' if plain else f' +{row.calibrator}'} {row.variant}".strip()
+
+
+def _side_by_side(cells: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    for (dataset, network), own in cells.groupby(["dataset", "network"]):
+        for metric, group in own.groupby("metric", sort=False):
+            seeds = group.seeds.max()
+            title = f"{metric} on {dataset}, {network}: " + (
+                "one seed" if seeds == 1 else f"mean ± standard error over {seeds} seeds"
+            )
+            if (group.seeds < seeds).any():
+                title += ", or as many as stand in brackets"
+            named = pd.DataFrame(
+                {
+                    "test set": _set_names(group),
+                    "contender": [contender_name(row) for row in group.itertuples()],
+                    "cell": [_cell(row, seeds) for row in group.itertuples()],
+                }
+            )
+            table = named.pivot(index="test set", columns="contender", values="cell")
+            yield title, table.loc[named["test set"].unique()].fillna("").reset_index()
+
+
+def _cell(row: pd.Series, most_seeds: int) -> str:
+    error = "" if pd.isna(row.standard_error) else f" ± {tables.number(row.standard_error)}"
+    return tables.number(row.mean) + error + ("" if row.seeds == most_seeds else f" ({row.seeds})")
+
+
+def _set_names(rows: pd.DataFrame) -> list[str]:
+    """Such as `rotation 15°`; the severity is added where an amount stands at two of them."""
+    names = [
+        row.shift if pd.isna(row.amount) else f"{row.shift} {row.amount:g}{row.unit}"
+        for row in rows.itertuples()
+    ]
+    ambiguous = rows.severity.groupby(pd.Series(names, rows.index)).transform("nunique") > 1
+    return [
+        f"{name} (severity {severity})" if twice else name
+        for name, severity, twice in zip(names, rows.severity, ambiguous, strict=True)
+    ]

@@ -1,0 +1,162 @@
+"""Hydra's part: from `KEY=VALUE` arguments to resolved settings, one set for each job."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from shiftbench import catalog
+from shiftbench.datasets.errors import InputError, check_choice, unknown
+
+NAMED_GROUPS = ("dataset", "network", "method", "calibrator")
+RUN_SETTINGS = (*NAMED_GROUPS, "train")
+"""The parts of a config that decide a run's numbers, apart from the seed."""
+
+MOST_JOBS = 10_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """One job's resolved `values`, the options it `chose`, and what it `changed` in them."""
+
+    values: dict[str, Any]
+    chose: dict[str, str]
+    changed: dict[str, Any]
+
+
+def compose(
+    arguments: Sequence[str], *, multirun: bool, config_dirs: Sequence[Path] = ()
+) -> list[Config]:
+    """A config for each combination of the swept values. `method=all` sweeps every method."""
+    for folder in config_dirs:
+        if not folder.is_dir():
+            raise InputError(f"The config folder {folder} does not exist.")
+    options = {group: catalog.options(group, config_dirs) for group in catalog.GROUPS}
+    every_method = f"method={','.join(options['method'])}"
+    with _hydra(config_dirs) as load:
+        overrides = [_parse(every_method if x == "method=all" else x) for x in arguments]
+        choices = [_choices(override, multirun=multirun) for override in overrides]
+        if math.prod(map(len, choices)) > MOST_JOBS:
+            raise InputError(f"A sweep can have at most {MOST_JOBS:,} jobs.")
+        jobs = dict.fromkeys(itertools.product(*choices))
+        return [_compose_job(job, options, load) for job in jobs]
+
+
+def flatten(values: Any, prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted names."""
+    if not isinstance(values, dict):
+        return {prefix.removesuffix("."): values}
+    parts = (flatten(value, f"{prefix}{name}.") for name, value in values.items())
+    return {name: value for part in parts for name, value in part.items()}
+
+
+Loader = Callable[[tuple[str, ...]], DictConfig]
+
+
+@contextlib.contextmanager
+def _hydra(config_dirs: Sequence[Path]) -> Iterator[Loader]:
+    """Compose with our configs, and leave a calling Hydra application's state as it was."""
+    folders = json.dumps([f"file://{x.resolve()}" for x in config_dirs], ensure_ascii=False)
+    loaded: dict[tuple[str, ...], DictConfig] = {}
+
+    def load(job: tuple[str, ...]) -> DictConfig:
+        if job not in loaded:
+            overrides = [f"hydra.searchpath={folders}", *job]
+            loaded[job] = hydra.compose("config", overrides, return_hydra_config=True)
+        return loaded[job]
+
+    callers = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with hydra.initialize_config_module("shiftbench.configs", version_base="1.3"):
+            yield load
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        message = str(error).partition("Config search path:")[0].partition("\n    full_key")[0]
+        raise InputError(" ".join(message.split())) from error
+    finally:
+        GlobalHydra.instance().hydra = callers
+
+
+def _parse(argument: str) -> Override:
+    try:
+        return OverridesParser.create().parse_override(argument)
+    except HydraException as error:
+        raise InputError(
+            f"Cannot read '{argument}'. Settings are KEY=VALUE, as in method=ensemble or "
+            "severities=[1,3]. Put a value with spaces or other signs in quotes: KEY=\"'a b'\"."
+        ) from error
+
+
+def _choices(override: Override, *, multirun: bool) -> list[str]:
+    if override.key_or_group.split(".")[0].split("/")[0] == "hydra":
+        raise InputError(f"{override.input_line}: Hydra's own settings cannot be changed here.")
+    if not override.is_sweep_override():
+        return [str(override.input_line)]
+    if not (multirun and override.is_discrete_sweep()):
+        raise InputError(
+            f"{override.input_line} is a sweep. Add -m to run each of a list of values, or write "
+            "[a,b] for a setting that takes several."
+        )
+    values = itertools.islice(override.sweep_string_iterator(), MOST_JOBS + 1)
+    return [f"{override.get_key_element()}={value}" for value in values]
+
+
+def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load: Loader) -> Config:
+    overrides = [_parse(argument) for argument in job]
+    groups = [override for override in overrides if override.key_or_group in options]
+    for override in groups:
+        chosen = override.value()
+        for name in chosen if isinstance(chosen, list) else [chosen]:
+            check_choice(override.key_or_group, name, options[override.key_or_group])
+        if isinstance(chosen, list) and override.key_or_group in NAMED_GROUPS:
+            raise InputError(f"{override.input_line}: to run several, write a,b and add -m.")
+
+    plain = load(tuple(str(override.input_line) for override in groups))
+    defaults = flatten(_values(plain, resolve=False))
+    _check_keys([override for override in overrides if override not in groups], defaults)
+    composed = load(job)
+    changed = {
+        name: value
+        for name, value in flatten(_values(composed, resolve=False)).items()
+        if name.split(".")[0] in RUN_SETTINGS and (name, value) not in defaults.items()
+    }
+    chose = {group: composed.hydra.runtime.choices[group] for group in NAMED_GROUPS}
+    return Config(_values(composed, resolve=True), chose, changed)
+
+
+def _check_keys(overrides: Sequence[Override], defaults: dict[str, Any]) -> None:
+    """Hydra would suggest a `+`, which for most keys adds a setting that nothing reads."""
+    for override in overrides:
+        key = re.split("[/@]", override.key_or_group)[0]
+        section, dot, _ = key.partition(".")
+        if override.is_delete():
+            raise InputError(f"{override.input_line}: settings can be changed but not deleted.")
+        adds = (override.is_add() or override.is_force_add()) and section in (
+            *RUN_SETTINGS,
+            "shift",
+        )
+        if not (adds or any(f"{name}.".startswith(f"{key}.") for name in defaults)):
+            known = [name for name in defaults if "_target_" not in name]
+            siblings = [name for name in known if dot and name.startswith(f"{section}.")]
+            raise unknown("key", key, siblings or {name.split(".")[0] for name in defaults})
+
+
+def _values(config: DictConfig, *, resolve: bool) -> dict[str, Any]:
+    own = OmegaConf.masked_copy(config, [str(name) for name in config if name != "hydra"])
+    values = OmegaConf.to_container(own, resolve=resolve, throw_on_missing=resolve)
+    assert isinstance(values, dict)
+    return {str(name): value for name, value in values.items()}

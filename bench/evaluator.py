@@ -1,0 +1,71 @@
+"""The one evaluator: any predictor on any test set, in batches of one shape."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.testsets import TestSet
+from shiftbench.methods import parallel
+from shiftbench.methods.method import Predictor
+from shiftbench.methods.prediction import Prediction
+
+PIECE_VALUES = 2**26
+"""How many pixel values of a test set are on the device at a time (256 MB)."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Compiled:
+    """A predictor and the pooling of its `passes` samples as one program."""
+
+    predict: Callable[[jax.Array], Prediction]
+    passes: int
+
+
+def batch_size(wanted: int | None, data: Dataset) -> int:
+    """By default small enough for a CPU's cache, or large enough to fill an accelerator."""
+    return min(len(data.test), wanted or (64 if parallel.on_cpu() else 2_000))
+
+
+def compile_predictor(predictor: Predictor, batch_shape: tuple[int, ...]) -> Compiled:
+    """Predictors that differ only in their weights share the compilation."""
+    weights, structure = jax.tree.flatten(jax.device_put(predictor))
+    batch = jax.ShapeDtypeStruct(batch_shape, np.float32)
+    program = _pooled.lower(structure, weights, batch).compile()
+    passes = jax.eval_shape(predictor, batch).logits.shape[0]
+    return Compiled(functools.partial(program, weights), passes)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _pooled(structure: Any, weights: list[jax.Array], images: jax.Array) -> Prediction:
+    return jax.tree.unflatten(structure, weights)(images).pool()
+
+
+def predict(
+    predictors: Sequence[Compiled], test_set: TestSet, batch_size: int
+) -> list[tuple[Prediction, float]]:
+    """Each predictor's prediction on the host, and the seconds that it took.
+
+    The shifted images are made once for all predictors, outside their time.
+    """
+    starts = range(0, len(test_set.split), batch_size)
+    per_piece = max(1, PIECE_VALUES // (batch_size * test_set.split.inputs[0].size))
+    parts: list[list[Prediction]] = [[] for _ in predictors]
+    seconds = [0.0] * len(predictors)
+    for first in range(0, len(starts), per_piece):
+        piece = starts[first : first + per_piece]
+        batches = parallel.run_each(lambda start: test_set.batch(start, batch_size), piece)
+        for index, predictor in enumerate(predictors):
+            began = time.perf_counter()
+            parts[index] += jax.device_get(parallel.run_each(predictor.predict, batches))
+            seconds[index] += time.perf_counter() - began
+
+    def join(*arrays: np.ndarray) -> np.ndarray:
+        return np.concatenate(arrays)[: len(test_set.split)]
+
+    return [(jax.tree.map(join, *part), took) for part, took in zip(parts, seconds, strict=True)]

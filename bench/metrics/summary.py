@@ -1,0 +1,55 @@
+"""The metrics of a row of results. One that does not apply is left out."""
+
+import numpy as np
+
+from shiftbench.metrics import calibration, detection
+from shiftbench.metrics.outcomes import Outcomes
+
+HEADLINE = (
+    "accuracy",
+    "nll",
+    "brier",
+    "ece",
+    "mce",
+    "entropy",
+    "mutual_information",
+    "confidence",
+    "expected_entropy",
+    "ood_auroc",
+)
+
+
+def summarise(outcomes: Outcomes) -> dict[str, float]:
+    """`infinite_nll_rows` appears where labels were given probability 0."""
+    metrics = {}
+    if outcomes.nll is not None and outcomes.brier is not None:
+        correct = outcomes.predicted == outcomes.labels
+        bins = calibration.equal_width(outcomes.confidence, correct)
+        metrics = {
+            "accuracy": _mean(correct),
+            "nll": _mean(outcomes.nll),
+            "brier": _mean(outcomes.brier),
+            "ece": calibration.ece(bins),
+            "mce": calibration.mce(bins),
+        }
+        if infinite := int(np.isinf(outcomes.nll).sum()):
+            metrics["infinite_nll_rows"] = infinite
+    per_example = {"confidence": outcomes.confidence, **outcomes.scores}
+    return metrics | {name: _mean(values) for name, values in per_example.items()}
+
+
+def ood_detection(known: Outcomes, unknown: Outcomes) -> dict[str, float]:
+    """AUROC with OOD as positive: `ood_auroc` by entropy, and `ood_auroc_SCORE` by each other.
+
+    A score that is 0 throughout, as one network's mutual information is, does not apply.
+    """
+    return {
+        "ood_auroc" if name == "entropy" else f"ood_auroc_{name}": detection.auroc(inside, outside)
+        for name, inside in known.scores.items()
+        if (outside := unknown.scores.get(name)) is not None
+        and (name == "entropy" or inside.any() or outside.any())
+    }
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean(dtype=np.float64))

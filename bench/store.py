@@ -1,0 +1,113 @@
+"""Run folders: the results themselves. docs/results.md describes the format.
+
+A request never edits a file. It adds one that holds its rows, and removes those that this makes
+redundant, so processes can share a folder and folders can be merged by copying.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import re
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiftbench import atomic
+
+Row = dict[str, Any]
+"""The metrics of one test set. `test_set` is that set's key."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Labels:
+    """What a run is called in tables. `variant` lists the settings that are not the defaults."""
+
+    dataset: str
+    network: str
+    method: str
+    calibrator: str
+    variant: str
+    seed: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """`settings` are flat, leave out the seed and the test sets, and include the data's hash."""
+
+    id: str
+    labels: Labels
+    settings: dict[str, Any]
+    provenance: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """Rows as they were asked for at `time`, in nanoseconds since 1970."""
+
+    file: Path
+    time: int
+    rows: list[Row]
+
+
+def run_id(method: str, key: str) -> str:
+    """Safe as a folder's name whatever the method is called."""
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '_', method)[:40]}-{key[:12]}"
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def run(self) -> Run:
+        return atomic.read_json(
+            self.path / "run.json", lambda labels, **rest: Run(labels=Labels(**labels), **rest)
+        )
+
+    def requests(self) -> list[Request]:
+        """Oldest first."""
+        files = sorted(self.path.glob("rows-*.json"))
+        try:
+            return [atomic.read_json(file, functools.partial(Request, file)) for file in files]
+        except FileNotFoundError:  # Another process has just replaced one.
+            return self.requests()
+
+    def rows(self) -> dict[str, Row]:
+        return {row["test_set"]: row for request in self.requests() for row in request.rows}
+
+    def examples(self, test_set: str) -> dict[str, np.ndarray]:
+        return atomic.read_arrays(self.examples_file(test_set))[0]
+
+    def examples_file(self, test_set: str) -> Path:
+        return self.path / "examples" / f"{test_set}.npz"
+
+    def put_examples(self, test_set: str, arrays: Mapping[str, np.ndarray]) -> None:
+        atomic.write_arrays(self.examples_file(test_set), arrays, {})
+
+    def record(self, run: Run, rows: Sequence[Row]) -> None:
+        """Make `rows` the ones requested last. Only now does a run appear in tables."""
+        if not (self.path / "run.json").exists():
+            atomic.write_json(self.path / "run.json", dataclasses.asdict(run))
+        earlier = self.requests()
+        now = max([time.time_ns(), *(request.time + 1 for request in earlier)])
+        file = self.path / f"rows-{now}-{uuid.uuid4().hex[:6]}.json"
+        atomic.write_json(file, {"time": now, "rows": rows})
+        written = {row["test_set"] for row in rows}
+        for request in earlier:
+            if all(row["test_set"] in written for row in request.rows):
+                with contextlib.suppress(FileNotFoundError):
+                    request.file.unlink()
+
+
+def run_folder(results: Path, run: str) -> RunFolder:
+    return RunFolder(results / "runs" / run)
+
+
+def run_folders(results: Path) -> list[RunFolder]:
+    """The folders that hold rows."""
+    return [
+        RunFolder(path) for path in sorted({f.parent for f in results.glob("runs/*/rows-*.json")})
+    ]

@@ -1,0 +1,98 @@
+"""Tables for terminals, Markdown, LaTeX and spreadsheets. Users' names stay text in each."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+import pandas as pd
+
+WIDTH = 100
+GAP = "  "
+
+
+def number(value: float) -> str:
+    """Four decimals, fewer for large values, and nothing for NaN."""
+    if pd.isna(value):
+        return ""
+    size = abs(value)
+    return f"{value:.4f}" if size < 9.9999 else f"{value:.2f}" if size < 999 else f"{value:.4g}"
+
+
+def text(table: pd.DataFrame, *, labels: int) -> str:
+    """Aligned columns of strings, continued below where they would pass 100 characters.
+
+    The first `labels` columns are left-aligned and repeated in each block.
+    """
+    columns = [
+        _column(str(name), list(cells), left=index < labels)
+        for index, (name, cells) in enumerate(table.items())
+    ]
+    blocks = [columns[:labels]]
+    for column in columns[labels:]:
+        width = len(GAP.join(cells[-1] for _, cells in [*blocks[-1], column]))
+        if width > WIDTH and len(blocks[-1]) > labels:
+            blocks.append(columns[:labels])
+        blocks[-1].append(column)
+    return "\n\n".join(map(_block, blocks))
+
+
+def paragraph(words: str) -> str:
+    return textwrap.fill(words, WIDTH, break_on_hyphens=False)
+
+
+def markdown(table: pd.DataFrame, *, labels: int) -> str:
+    rule = ["---" if index < labels else "--:" for index in range(table.shape[1])]
+    header, *rows = ([markdown_text(cell) for cell in row] for row in _rows(table))
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+
+
+def markdown_text(words: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(words.split()))
+
+
+def latex(table: pd.DataFrame, *, labels: int) -> str:
+    """A booktabs tabular."""
+    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _rows(table))
+    begin = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (table.shape[1] - labels)}}}"
+    return "\n".join(
+        [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+    )
+
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+    | {"±": r"$\pm$", "°": r"$^\circ$"}
+)
+
+
+def latex_text(words: str) -> str:
+    return " ".join(words.split()).translate(_LATEX)
+
+
+def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    words = table.select_dtypes(exclude="number")
+    return table.assign(**dict(words.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).items()))
+
+
+def _rows(table: pd.DataFrame) -> list[list[str]]:
+    return [list(table.columns), *table.to_numpy().tolist()]
+
+
+def _column(name: str, cells: list[str], *, left: bool) -> tuple[list[str], list[str]]:
+    """The header's lines and the cells, padded to one width."""
+    width = max(map(len, [*cells, *(word[:40] for word in name.split())]), default=1)
+    pad = str.ljust if left else str.rjust
+    header = textwrap.wrap(name, width, break_on_hyphens=False)
+    return [pad(line, width) for line in header], [pad(cell, width) for cell in cells]
+
+
+def _block(columns: Sequence[tuple[list[str], list[str]]]) -> str:
+    height = max(len(header) for header, _ in columns)
+    stacks = [
+        [*header, *[" " * len(cells[0])] * (height - len(header)), "-" * len(cells[0]), *cells]
+        for header, cells in columns
+    ]
+    return "\n".join(GAP.join(line).rstrip() for line in zip(*stacks, strict=True))

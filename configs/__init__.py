@@ -1,0 +1,1 @@
+"""Hydra config groups; `shiftbench list` shows them."""

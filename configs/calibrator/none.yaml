@@ -1,0 +1,2 @@
+# The probabilities as the method gives them.
+_target_: shiftbench.methods.calibration.calibrator.Uncalibrated

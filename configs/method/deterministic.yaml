@@ -1,0 +1,2 @@
+# The softmax of one network.
+_target_: shiftbench.methods.deterministic.Deterministic

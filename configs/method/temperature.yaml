@@ -1,0 +1,7 @@
+# @package _global_
+# The deterministic network with calibrator=temperature.
+defaults:
+  - override /calibrator: temperature
+
+method:
+  _target_: shiftbench.methods.deterministic.Deterministic

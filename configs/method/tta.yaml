@@ -1,0 +1,3 @@
+# One network averaged over slightly moved views of the image.
+_target_: shiftbench.methods.tta.TTA
+pixels: 1

@@ -1,0 +1,2 @@
+# Clean and OOD data only.
+{}
