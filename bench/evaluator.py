@@ -29,7 +29,7 @@ class Compiled:
 
 def batch_size(wanted: int | None, data: Dataset) -> int:
     """By default small enough for a CPU's cache, or large enough to fill an accelerator."""
-    return min(len(data.test), wanted or (64 if parallel.on_cpu() else 2_000))
+    return min(len(data.test), wanted or (128 if parallel.on_cpu() else 2_000))
 
 
 def compile_predictor(predictor: Predictor, batch_shape: tuple[int, ...]) -> Compiled:

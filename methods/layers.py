@@ -110,4 +110,5 @@ class Layers:
 
 
 def flatten(x: jax.Array) -> jax.Array:
-    return x.reshape(len(x), -1)
+    """[N, H, W, C] -> [N, C × H × W], in the order that `conv_pool` holds, so nothing moves."""
+    return x.transpose(3, 1, 2, 0).reshape(-1, len(x)).T
