@@ -1,11 +1,20 @@
 """The options of each config group. A file's first comment says what it is."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from shiftbench import configs
+from shiftbench.building import build
+from shiftbench.datasets.errors import check_choice
 
-GROUPS = ("method", "dataset", "network", "calibrator", "shift")
+GROUPS = ("method", "dataset", "network", "calibrator", "shift", "metric")
+SEVERAL = ("shift", "metric")
+"""The groups of which a run takes several options. Each of their files nests under its own name."""
+
 BUILT_IN = Path(configs.__file__).parent
 
 
@@ -13,6 +22,14 @@ def options(group: str, config_dirs: Sequence[Path] = ()) -> dict[str, str]:
     """Each option's name and description, a user's own included."""
     files = [file for root in (*config_dirs, BUILT_IN) for file in (root / group).glob("*.yaml")]
     return {file.stem: _description(file) for file in sorted(files, key=lambda file: file.stem)}
+
+
+@functools.cache
+def built_in(group: str, name: str) -> Any:
+    """A calibrator's or a metric's object with its default settings, without Hydra."""
+    check_choice(group, name, options(group))
+    values = yaml.safe_load((BUILT_IN / group / f"{name}.yaml").read_bytes())
+    return build(values.get(name, values) if group in SEVERAL else values, group)
 
 
 def _description(file: Path) -> str:

@@ -65,7 +65,5 @@ def predict(
             parts[index] += jax.device_get(parallel.run_each(predictor.predict, batches))
             seconds[index] += time.perf_counter() - began
 
-    def join(*arrays: np.ndarray) -> np.ndarray:
-        return np.concatenate(arrays)[: len(test_set.split)]
-
-    return [(jax.tree.map(join, *part), took) for part, took in zip(parts, seconds, strict=True)]
+    unpadded = [Prediction.join(part).rows(slice(len(test_set.split))) for part in parts]
+    return list(zip(unpadded, seconds, strict=True))

@@ -3,14 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftbench.datasets.errors import InputError, check_choice
+from shiftbench import catalog
+from shiftbench.datasets.errors import InputError
 from shiftbench.methods.calibration.calibrator import Fitted
-from shiftbench.methods.calibration.temperature import Temperature
 from shiftbench.methods.prediction import Prediction, Samples
 from shiftbench.metrics.outcomes import outcomes
 from shiftbench.metrics.summary import ood_detection, summarise
-
-CALIBRATORS = {"temperature": Temperature()}
 
 
 def score(
@@ -37,9 +35,8 @@ def calibrate(
     name: str, *, labels: ArrayLike, logits: ArrayLike | None = None, probs: ArrayLike | None = None
 ) -> Fitted:
     """Fit a calibrator on validation predictions, shaped as for `score`."""
-    check_choice("calibrator", name, CALIBRATORS)
     prediction = _prediction(logits, probs)
-    return CALIBRATORS[name].fit(prediction, _labels(labels, prediction))
+    return catalog.built_in("calibrator", name).fit(prediction, _labels(labels, prediction))
 
 
 def _prediction(logits: ArrayLike | None, probs: ArrayLike | None) -> Prediction:

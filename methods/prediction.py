@@ -1,7 +1,10 @@
 """What predictors return, and how it is pooled. The same code runs on JAX and NumPy arrays."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from shiftbench.datasets.dataset import Array
 
@@ -12,6 +15,21 @@ class Prediction(NamedTuple):
     log_probs: Array
     scores: dict[str, Array]
 
+    @property
+    def logits(self) -> Array:
+        """One network's own logits; otherwise `log_probs` at the members' mean offset, if known."""
+        energy = self.scores.get("energy")
+        return self.log_probs if energy is None else self.log_probs - energy[:, None]
+
+    def rows(self, index: slice | np.ndarray) -> "Prediction":
+        return Prediction(self.log_probs[index], {k: v[index] for k, v in self.scores.items()})
+
+    @staticmethod
+    def join(parts: Sequence["Prediction"]) -> "Prediction":
+        """The parts' rows, one after another, on the host."""
+        scores = {name: np.concatenate([x.scores[name] for x in parts]) for name in parts[0].scores}
+        return Prediction(np.concatenate([part.log_probs for part in parts]), scores)
+
 
 class Samples(NamedTuple):
     """Logits [S, N, K] from S members, dropout masks or views. -inf rules a class out."""
@@ -21,27 +39,39 @@ class Samples(NamedTuple):
     def pool(self) -> Prediction:
         """Average the samples' probabilities, never their logits.
 
-        With p_s a sample's distribution and q their mean, `expected_entropy` is mean H(p_s) and
-        `mutual_information` is H(q) minus that (Houlsby et al., 2011), in nats.
+        With p_s a sample's distribution and q their mean, the scores are, in nats:
+        `expected_entropy`, mean H(p_s); `mutual_information`, H(q) minus that (Houlsby et al.,
+        2011); `expected_kl`, the mean of KL(p_s ‖ p_t) over all S² pairs; `softmax_variance`,
+        Σ_k Var_s p_sk; and `energy`, the mean of −log Σ_k exp(logit) (Liu et al., 2020).
         """
         xp = self.logits.__array_namespace__()
-        members = log_softmax(self.logits)
-        count = members.shape[0]
-        expected_entropy = xp.mean(entropy(members), axis=0)
-        if count == 1:
-            log_probs, information = members[0], xp.zeros_like(expected_entropy)
+        members, probs, log_total = _normalise(self.logits)
+        expected_entropy = xp.mean(entropy(probs, members), axis=0)
+        if len(members) == 1:
+            log_probs = members[0]
+            information = divergence = variance = xp.zeros_like(expected_entropy)
         else:
-            log_probs = logsumexp(members, axis=0) - math.log(count)
-            information = xp.maximum(entropy(log_probs) - expected_entropy, 0)
-        scores = {"expected_entropy": expected_entropy, "mutual_information": information}
+            log_probs = logsumexp(members, axis=0) - math.log(len(members))
+            mean = xp.mean(probs, axis=0)
+            information = xp.maximum(entropy(mean, log_probs) - expected_entropy, 0)
+            mean_log = xp.where(xp.isfinite(log_probs), xp.mean(members, axis=0), 0)
+            ruled_out = xp.any(xp.isinf(mean_log), axis=-1)
+            divergence = xp.maximum(entropy(mean, mean_log) - expected_entropy, 0)
+            divergence = xp.where(ruled_out, math.inf, divergence)
+            variance = xp.sum(xp.mean((probs - mean) ** 2, axis=0), axis=-1)
+        scores = {
+            "expected_entropy": expected_entropy,
+            "mutual_information": information,
+            "expected_kl": divergence,
+            "softmax_variance": variance,
+            "energy": -xp.mean(log_total, axis=0),
+        }
         return Prediction(log_probs, scores)
 
 
 def log_softmax(logits: Array) -> Array:
     """Normalise along the last axis, at any scale or offset."""
-    xp = logits.__array_namespace__()
-    centred = logits - xp.max(logits, axis=-1, keepdims=True)
-    return centred - xp.log(xp.sum(xp.exp(centred), axis=-1, keepdims=True))
+    return _normalise(logits)[0]
 
 
 def logsumexp(values: Array, *, axis: int) -> Array:
@@ -52,8 +82,26 @@ def logsumexp(values: Array, *, axis: int) -> Array:
     return xp.squeeze(top, axis=axis) + xp.log(xp.maximum(total, 1))
 
 
-def entropy(log_probs: Array) -> Array:
+def entropy(probs: Array, log_probs: Array) -> Array:
     """-Σ p log p along the last axis, with 0 log 0 = 0."""
-    xp = log_probs.__array_namespace__()
-    finite = xp.maximum(log_probs, xp.finfo(log_probs.dtype).min)
-    return xp.abs(xp.sum(xp.exp(log_probs) * finite, axis=-1))
+    xp = probs.__array_namespace__()
+    return xp.abs(row_dot(probs, xp.maximum(log_probs, -1e30)))
+
+
+def row_dot(a: Array, b: Array) -> Array:
+    """Σ a b along the last axis."""
+    xp = a.__array_namespace__()
+    # An accelerator would round einsum's factors; NumPy's saves a pass over memory.
+    return np.einsum("...k,...k->...", a, b) if xp is np else xp.sum(a * b, axis=-1)
+
+
+def _normalise(logits: Array) -> tuple[Array, Array, Array]:
+    """Log probabilities, probabilities, and log Σ exp(logits)."""
+    xp = logits.__array_namespace__()
+    top = xp.max(logits, axis=-1, keepdims=True)
+    log_probs = logits - top
+    probs = xp.exp(log_probs)
+    total = xp.sum(probs, axis=-1, keepdims=True)
+    log_probs -= xp.log(total)
+    probs *= 1 / total
+    return log_probs, probs, (top + xp.log(total))[..., 0]

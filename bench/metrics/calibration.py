@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 BINS = 15
-EDGE = 1e-7
+EDGE = 3e-7
 """A confidence this close above an edge counts as on it: float32's 0.6 is 0.60000002."""
 
 

@@ -22,19 +22,17 @@ HEADLINE = (
 def summarise(outcomes: Outcomes) -> dict[str, float]:
     """`infinite_nll_rows` appears where labels were given probability 0."""
     metrics = {}
-    if outcomes.nll is not None and outcomes.brier is not None:
-        correct = outcomes.predicted == outcomes.labels
-        bins = calibration.equal_width(outcomes.confidence, correct)
-        metrics = {
-            "accuracy": _mean(correct),
-            "nll": _mean(outcomes.nll),
-            "brier": _mean(outcomes.brier),
-            "ece": calibration.ece(bins),
-            "mce": calibration.mce(bins),
-        }
-        if infinite := int(np.isinf(outcomes.nll).sum()):
-            metrics["infinite_nll_rows"] = infinite
-    per_example = {"confidence": outcomes.confidence, **outcomes.scores}
+    confidence = outcomes.confidence
+    if outcomes.labels is not None:
+        correct = outcomes.correct
+        metrics["accuracy"] = _mean(correct)
+        if outcomes.nll is not None and outcomes.brier is not None:
+            metrics |= {"nll": _mean(outcomes.nll), "brier": _mean(outcomes.brier)}
+            if np.isinf(metrics["nll"]):
+                metrics["infinite_nll_rows"] = int(np.isinf(outcomes.nll).sum())
+        bins = calibration.equal_width(confidence, correct)
+        metrics |= {"ece": calibration.ece(bins), "mce": calibration.mce(bins)}
+    per_example = {"confidence": confidence, **outcomes.scores}
     return metrics | {name: _mean(values) for name, values in per_example.items()}
 
 
@@ -45,8 +43,8 @@ def ood_detection(known: Outcomes, unknown: Outcomes) -> dict[str, float]:
     """
     return {
         "ood_auroc" if name == "entropy" else f"ood_auroc_{name}": detection.auroc(inside, outside)
-        for name, inside in known.scores.items()
-        if (outside := unknown.scores.get(name)) is not None
+        for name, inside in known.uncertainties.items()
+        if (outside := unknown.uncertainties.get(name)) is not None
         and (name == "entropy" or inside.any() or outside.any())
     }
 

@@ -1,0 +1,37 @@
+"""Predictions as a user gives them, from arrays or from a file, before any value is checked."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+MOST_VALUES = 2_000_000_000
+"""Members × examples × classes of one set: four times ten members on ImageNet's validation set."""
+
+
+@dataclasses.dataclass(frozen=True)
+class GivenSet:
+    """`values` are [S, N, K] logits or probabilities, or [N] confidences beside `predicted`.
+
+    `labels` and `predicted` are class indices [N]; an OOD set has no labels. `shift` is `clean`,
+    `validation`, a shift's name or `ood/NAME`. `locate(member, example)` names a row as the user
+    would find it, such as `preds.csv, line 12`.
+    """
+
+    kind: Literal["logits", "probs", "confidence"]
+    values: np.ndarray
+    labels: np.ndarray | None
+    locate: Callable[[int, int], str]
+    shift: str = "clean"
+    severity: int = 0
+    predicted: np.ndarray | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Given:
+    """`sets` are those to score, the clean one first where there is one."""
+
+    sets: list[GivenSet]
+    validation: GivenSet | None = None
+    classes: tuple[str, ...] | None = None

@@ -1,0 +1,69 @@
+"""What a metric may look at, and the interface of the metrics that are computed on request."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from shiftbench.methods.blocks import map_blocks
+from shiftbench.methods.prediction import Prediction
+from shiftbench.metrics.outcomes import Outcomes, outcomes
+
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class Predictions:
+    """One set's predictions, made block by block so that [N, K] need never be held twice.
+
+    `labels` is None for an OOD set. `width` is the number of values behind each row.
+    """
+
+    block: Callable[[slice], Prediction]
+    count: int
+    width: int
+    labels: np.ndarray | None
+
+    @classmethod
+    def of(cls, prediction: Prediction, labels: np.ndarray | None) -> "Predictions":
+        return cls(prediction.rows, *prediction.log_probs.shape, labels)
+
+    def map(self, function: Callable[[Prediction, np.ndarray | None], Result]) -> list[Result]:
+        """`function(prediction, labels)` on each block of rows, in order."""
+
+        def on_block(rows: slice) -> Result:
+            return function(self.block(rows), None if self.labels is None else self.labels[rows])
+
+        return map_blocks(on_block, self.count, self.width)
+
+    def whole(self) -> Prediction:
+        return Prediction.join(self.map(lambda prediction, _: prediction))
+
+    @functools.cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes.join(self.map(outcomes))
+
+
+@dataclasses.dataclass(frozen=True)
+class Evidence:
+    """One test set, after calibration.
+
+    `predictions` is None for top-label input. `clean` is there for an OOD set, to tell it from.
+    `validation()` gives the rows on which thresholds may be chosen, or raises an InputError that
+    says there are none.
+    """
+
+    outcomes: Outcomes
+    predictions: Predictions | None
+    validation: Callable[[], "Evidence"]
+    clean: Outcomes | None = None
+
+
+class Metric(Protocol):
+    """A frozen dataclass of settings."""
+
+    def __call__(self, evidence: Evidence) -> dict[str, float]:
+        """Its columns for one test set; none where it does not apply."""
+        ...

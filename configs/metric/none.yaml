@@ -1,0 +1,2 @@
+# Only the metrics that every row has.
+{}

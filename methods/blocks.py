@@ -1,0 +1,26 @@
+"""Work on large [N, K] arrays in blocks of rows that stay in the processor's cache."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+BLOCK_VALUES = 2**17
+
+
+def map_blocks(function: Callable[[slice], Result], rows: int, width: int) -> list[Result]:
+    """`function` on consecutive slices of `rows` rows of `width` values each, on all cores."""
+    step = max(1, BLOCK_VALUES // width)
+    blocks = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+    workers = min(os.cpu_count() or 1, 8, len(blocks) // 4)
+    if workers < 2:
+        return [function(block) for block in blocks]
+    shares = [
+        blocks[i * len(blocks) // workers : (i + 1) * len(blocks) // workers]
+        for i in range(workers)
+    ]
+    with ThreadPoolExecutor(workers) as pool:
+        done = pool.map(lambda share: [function(block) for block in share], shares)
+        return [result for share in done for result in share]
