@@ -28,7 +28,8 @@ class Predictions:
 
     @classmethod
     def of(cls, prediction: Prediction, labels: np.ndarray | None) -> "Predictions":
-        return cls(prediction.rows, *prediction.log_probs.shape, labels)
+        count, classes = prediction.log_probs.shape
+        return cls(prediction.rows, count, classes, labels)
 
     def map(self, function: Callable[[Prediction, np.ndarray | None], Result]) -> list[Result]:
         """`function(prediction, labels)` on each block of rows, in order."""
