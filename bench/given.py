@@ -16,7 +16,8 @@ class GivenSet:
 
     `labels` and `predicted` are class indices [N]; an OOD set has no labels. `shift` is `clean`,
     `validation`, a shift's name or `ood/NAME`. `locate(member, example)` names a row as the user
-    would find it, such as `preds.csv, line 12`.
+    would find it, such as `preds.csv, line 12`. `examples` are the ids [N], in ascending
+    order, where a table gives them. Floats keep the type that they came in, bfloat16 included.
     """
 
     kind: Literal["logits", "probs", "confidence"]
@@ -26,6 +27,7 @@ class GivenSet:
     shift: str = "clean"
     severity: int = 0
     predicted: np.ndarray | None = None
+    examples: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True)

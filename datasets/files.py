@@ -1,0 +1,208 @@
+"""The one reader of users' files: .npz archives, and tables in CSV, TSV or Parquet."""
+
+import contextlib
+import csv
+import dataclasses
+import itertools
+import json
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.table import Table
+
+DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+PARQUET = (".parquet", ".pq")
+DELIMITERS = ",;\t|"
+HEADER_WITHIN_LINES = 50
+
+
+def check_size(what: str, shape: tuple[int, ...], most_values: int) -> None:
+    if math.prod(shape) > most_values:
+        size = " × ".join(f"{length:,}" for length in shape)
+        raise InputError(f"{what} has {size} values; the limit is {most_values:,}.")
+
+
+@contextlib.contextmanager
+def open_npz(path: Path, *, most_values: int) -> Iterator[Mapping[str, np.ndarray]]:
+    """The file's arrays by name. Each is checked, and then read, only when it is asked for."""
+    with _reading(path):
+        try:
+            archive = zipfile.ZipFile(path)
+        except zipfile.BadZipFile:
+            with path.open("rb") as file:
+                start = file.read(6)
+            raise InputError(f"{path} {_instead_of_npz(start)}.") from None
+    with archive:
+        arrays = _Arrays(path, archive, most_values)
+        if not arrays:
+            raise InputError(f"{path} holds no NumPy arrays; write it with numpy.savez.")
+        yield arrays
+
+
+def read_table(path: Path, *, expected: re.Pattern[str], most_values: int) -> Table:
+    """Read delimited text or Parquet, without its blank rows and unnamed columns.
+
+    `expected` matches the names of columns that the caller looks for. The line with most of them
+    is the header, which settles the delimiter and how many title lines there are.
+    """
+    with _reading(path):
+        if path.suffix.lower() in PARQUET:
+            table = _read_parquet(path, most_values)
+        else:
+            with path.open("rb") as file:
+                encoding = json.detect_encoding(file.read(4))
+            with path.open(encoding=encoding) as text:
+                table = _read_delimited(path, text, expected, most_values)
+    names = table.frame.columns
+    if (repeated := names[names.duplicated() & (names != "")]).size:
+        raise InputError(f"{path} has more than one column named '{repeated[0]}'.")
+    frame = table.frame.loc[:, names != ""].dropna(how="all")
+    if frame.empty:
+        raise InputError(f"{path} has no rows below its header.")
+    return dataclasses.replace(table, frame=frame)
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Turn the libraries' complaints about a file into messages that name it."""
+    try:
+        if path.is_file() and path.stat().st_size == 0:
+            raise InputError(f"{path} is empty.")
+        yield
+    except InputError:
+        raise
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8.") from None
+    except (OSError, EOFError, ValueError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or f"it is truncated or malformed ({error})"
+        raise InputError(f"Cannot read {path}: {' '.join(cause.split())}.") from None
+
+
+def _instead_of_npz(start: bytes) -> str:
+    if start.startswith(b"PK"):
+        return "is truncated or damaged: the archive's index is missing"
+    if start == np.lib.format.MAGIC_PREFIX:
+        return "is a single .npy array, not an .npz file; write named arrays with numpy.savez"
+    if start.startswith(b"\x80"):
+        return "is a pickle, which is never loaded; write the arrays with numpy.savez"
+    return "is not an .npz file; write it with numpy.savez"
+
+
+class _Arrays(Mapping[str, np.ndarray]):
+    def __init__(self, path: Path, archive: zipfile.ZipFile, most_values: int) -> None:
+        self.path, self.archive, self.most_values = path, archive, most_values
+        self.entries = {
+            entry.filename.removesuffix(".npy"): entry
+            for entry in archive.infolist()
+            if entry.filename.endswith(".npy")
+        }
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        entry, what, npy = self.entries[name], f"{self.path}: '{name}'", np.lib.format
+        with _reading(self.path), self.archive.open(entry) as file:
+            short = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
+            shape, _, dtype = read_header(file)
+            if dtype.hasobject:
+                raise InputError(
+                    f"{what} is a pickled array (dtype object), which is never loaded; "
+                    "save it as a rectangular array of numbers or of str."
+                )
+            check_size(what, shape, self.most_values)
+            if math.prod(shape) * dtype.itemsize > entry.file_size - file.tell():
+                raise InputError(f"{what} is truncated: it holds less than its shape {shape}.")
+            file.seek(0)
+            return npy.read_array(file, allow_pickle=False)
+
+
+def _read_parquet(path: Path, most_values: int) -> Table:
+    from pyarrow import parquet
+
+    with path.open("rb") as file:
+        stored = parquet.ParquetFile(file)
+        shape = stored.metadata.num_rows, stored.metadata.num_columns
+        check_size(str(path), shape, most_values)
+        frame = stored.read().to_pandas(ignore_metadata=True)
+    frame.columns = frame.columns.str.strip().str.replace(r"^__index_level_\d+__$", "", regex=True)
+    return Table(path, frame, delimiter=None)
+
+
+def _read_delimited(path: Path, text: TextIO, expected: re.Pattern[str], most_values: int) -> Table:
+    import pandas as pd
+
+    header_line, delimiter, names = _header(path, text, expected)
+    text.seek(0)
+    most_rows = most_values // len(names)
+    rows = sum(1 for _ in itertools.islice(text, header_line, header_line + most_rows + 1))
+    check_size(f"The start of {path}", (rows, len(names)), most_values)
+    text.seek(0)
+    # The spare column takes the empty cell after a trailing delimiter, and shows any other.
+    frame = pd.read_csv(
+        text,
+        sep=delimiter,
+        skiprows=header_line,
+        names=range(len(names) + 1),
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        keep_default_na=False,
+        na_values=[""],
+        low_memory=False,
+        dtype_backend="numpy_nullable",
+    )
+    overflowing = frame.pop(len(names)).notna().to_numpy() | (
+        type(frame.index) is not pd.RangeIndex
+    )
+    heights = np.ones(len(frame), np.int64)
+    if rows > len(frame):
+        for _, cells in frame.select_dtypes("string").items():
+            heights += cells.str.count("\n").fillna(0).to_numpy(np.int64)
+    frame.index, frame.columns = header_line + 1 + heights.cumsum() - heights, names
+    table = Table(path, frame, delimiter)
+    if overflowing.any():
+        raise table.error(
+            overflowing.argmax(),
+            f"there are more cells than the header's {len(names)}. "
+            f"A cell that holds {delimiter!r} must be in quotes.",
+        )
+    return table
+
+
+def _header(path: Path, text: TextIO, expected: re.Pattern[str]) -> tuple[int, str, list[str]]:
+    """The header's line number, its delimiter and its names."""
+    lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
+    candidates = [
+        # numpy.savetxt writes the header as a comment.
+        (number, delimiter, _cells(line.lstrip("#"), delimiter))
+        for number, line in itertools.islice(lines, HEADER_WITHIN_LINES)
+        for delimiter in DELIMITERS
+    ]
+    if not candidates:
+        raise InputError(f"{path} is empty.")
+
+    def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int, int]:
+        number, _, names = candidate
+        return sum(bool(expected.fullmatch(name)) for name in names), -number, len(names)
+
+    return max(candidates, key=merit)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    # Split by the wrong delimiter, a wide table's line is one cell, too long for the csv module.
+    if delimiter not in line:
+        return [line.strip().strip('"')]
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
