@@ -1,0 +1,131 @@
+"""Dirichlet-based GP classification (Milios et al., 2018), with the logits as its inputs."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial import distance
+
+from shiftbench.datasets.errors import check_count
+from shiftbench.methods.calibration.arrays import Scale, check_classes, check_shapes, logits_of
+from shiftbench.methods.calibration.solving import softmax
+from shiftbench.methods.prediction import Prediction
+
+PSEUDO_COUNTS = (0.1, 0.01, 0.001)
+LENGTHS = (0.5, 1, 2)
+"""In root mean square distances between validation rows."""
+
+
+@dataclasses.dataclass(frozen=True)
+class DirichletGP:
+    """A sparse GP regression per class on log α − v/2, with noise v = log(1 + 1/α).
+
+    α is the one-hot label plus a pseudo-count. The marginal likelihood picks the RBF's length, and
+    the NLL of the fitted rows picks the pseudo-count, as in the paper.
+    """
+
+    inducing: int = 100
+    samples: int = 64
+
+    def __post_init__(self) -> None:
+        check_count("calibrator.inducing", self.inducing, most=500)
+        check_count("calibrator.samples", self.samples, least=2, most=10_000)
+
+    def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedDirichletGP":
+        check_classes("dirichlet_gp", prediction, most=100)
+        logits = logits_of(prediction)
+        scale = Scale.of(logits)
+        x = scale(logits)
+        random = np.random.default_rng(0)
+        points = x[random.permutation(len(x))[: self.inducing]]
+        draws = random.standard_normal((self.samples // 2, x.shape[1]))
+        spread = math.sqrt(2 * x.var(axis=0).sum()) or 1.0
+        by_length = [_regressions(x, labels, points, spread * length) for length in LENGTHS]
+        fits = [
+            FittedDirichletGP(scale, points, np.vstack([draws, -draws]), *best[1:])
+            for candidates in zip(*by_length, strict=True)
+            for best in [max(candidates, key=lambda candidate: candidate.evidence)]
+        ]
+        true = np.arange(len(labels)), labels
+        return max(fits, key=lambda fitted: fitted.log_probs(prediction)[true].sum())
+
+
+@dataclasses.dataclass(frozen=True)
+class FittedDirichletGP:
+    """Class k's latent is amplitude × (features · w_k + what the inducing `points` miss).
+
+    w_k has mean `means[k]` and covariance RᵀR for R = `roots[k]`. All rows share the same normal
+    `draws` [S, K], so a prediction does not depend on its batch.
+    """
+
+    scale: Scale
+    points: np.ndarray
+    draws: np.ndarray
+    length_and_amplitude: tuple[float, float]
+    whitening: np.ndarray
+    means: np.ndarray
+    roots: np.ndarray
+
+    def __post_init__(self) -> None:
+        arrays = self.points, self.draws, self.whitening, self.means, self.roots
+        check_shapes(*zip(arrays, ("mk", "sk", "mm", "km", "kmm"), strict=True))
+
+    def log_probs(self, prediction: Prediction) -> np.ndarray:
+        length, amplitude = self.length_and_amplitude
+        features = self.whitening @ _rbf(self.points, self.scale(logits_of(prediction)), length)
+        missed = np.maximum(1 - np.sum(features**2, axis=0), 0)
+        variances = np.array([np.sum((root @ features) ** 2, axis=0) for root in self.roots])
+        mean, deviation = amplitude * self.means @ features, amplitude * np.sqrt(variances + missed)
+        total = sum(softmax(mean + deviation * draw[:, None]) for draw in self.draws)
+        return np.log(total / len(self.draws)).T
+
+
+class _Regression(NamedTuple):
+    evidence: float
+    length_and_amplitude: tuple[float, float]
+    whitening: np.ndarray
+    means: np.ndarray
+    roots: np.ndarray
+
+
+def _regressions(
+    x: np.ndarray, labels: np.ndarray, points: np.ndarray, length: float
+) -> list[_Regression]:
+    """One for each pseudo-count; `evidence` is Titsias's bound, less what no length changes.
+
+    The prior's mean is the targets' mean, and its amplitude the distance between their two values.
+    """
+    classes, identity = x.shape[1], np.eye(len(points))
+    whitening = _inverse_root(_rbf(points, points, length) + 1e-6 * identity)
+    features = whitening @ _rbf(points, x, length)
+    groups = [features[:, labels == k] for k in range(classes)]
+    grams = np.array([group @ group.T for group in groups])
+    sums = np.array([group.sum(axis=1) for group in groups])
+    missed = len(x) - np.sum(features**2)
+
+    def regression(pseudo_count: float) -> _Regression:
+        alpha = np.array([1 + pseudo_count, pseudo_count])
+        noise = np.log1p(1 / alpha)
+        high, low = np.log(alpha) - noise / 2
+        own, other = (high - low) ** 2 / noise
+        precisions = identity + own * grams + other * (grams.sum(axis=0) - grams)
+        pulls = (own * (classes - 1) * sums - other * (sums.sum(axis=0) - sums)) / classes
+        roots = np.array([_inverse_root(precision) for precision in precisions])
+        whitened = np.einsum("kij,kj->ki", roots, pulls)
+        fit = np.sum(whitened**2) - missed * (own + (classes - 1) * other)
+        evidence = fit / 2 + np.log(np.einsum("kii->ki", roots)).sum()
+        means = np.einsum("kij,ki->kj", roots, whitened)
+        return _Regression(evidence, (length, high - low), whitening, means, roots)
+
+    return [regression(pseudo_count) for pseudo_count in PSEUDO_COUNTS]
+
+
+def _rbf(a: np.ndarray, b: np.ndarray, length: float) -> np.ndarray:
+    return np.exp(distance.cdist(a, b, "sqeuclidean") / (-2 * length**2))
+
+
+def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+    """L⁻¹ for the Cholesky factor L."""
+    return linalg.solve_triangular(np.linalg.cholesky(matrix), np.eye(len(matrix)), lower=True)

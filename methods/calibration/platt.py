@@ -1,0 +1,112 @@
+"""Platt scaling (Platt, 1999), and scaling-binning (Kumar et al., 2019), which bins its output."""
+
+import dataclasses
+import math
+
+import numpy as np
+from scipy import special
+
+from shiftbench.datasets.errors import check_count
+from shiftbench.methods.calibration.arrays import Scale, check_shapes, log_probs_of, mix_uniform
+from shiftbench.methods.calibration.curves import Steps, bin_means, equal_mass_ends, equal_mass_tops
+from shiftbench.methods.calibration.linear import line_curvature, on_lines, with_line_prior
+from shiftbench.methods.calibration.solving import minimise_convex
+from shiftbench.methods.prediction import Prediction, log_softmax, logsumexp
+
+
+@dataclasses.dataclass(frozen=True)
+class Platt:
+    """sigmoid(a logit(p) + b) for each class against the rest, renormalised."""
+
+    def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedPlatt":
+        log_probs = log_probs_of(prediction)
+        scale = Scale.of(log_probs)
+        x = np.ascontiguousarray(_log_odds(log_probs, scale).T)
+        lines = _sigmoids("platt", x, labels == np.arange(len(x))[:, None])
+        return FittedPlatt(scale, *lines.T)
+
+
+@dataclasses.dataclass(frozen=True)
+class FittedPlatt:
+    scale: Scale
+    slopes: np.ndarray
+    intercepts: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_shapes((self.slopes, "k"), (self.intercepts, "k"))
+
+    def log_probs(self, prediction: Prediction) -> np.ndarray:
+        x = _log_odds(log_probs_of(prediction), self.scale)
+        return log_softmax(special.log_expit(x * self.slopes + self.intercepts))
+
+
+@dataclasses.dataclass(frozen=True)
+class ScalingBinning:
+    """Platt-scale the confidence, then give the mean of the scaled values in its equal-mass bin.
+
+    The other classes share the rest in their old proportions.
+    """
+
+    bins: int = 15
+
+    def __post_init__(self) -> None:
+        check_count("calibrator.bins", self.bins, most=10_000)
+
+    def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedScalingBinning":
+        log_probs = log_probs_of(prediction)
+        scale = Scale.of(log_probs)
+        x = _log_odds(log_probs, scale).max(axis=1)
+        correct = log_probs.argmax(axis=1) == labels
+        (line,) = _sigmoids("scaling_binning", x[None], correct[None])
+        scaled = special.expit(line[0] * x + line[1])
+        tops = np.unique(equal_mass_tops(np.sort(scaled), equal_mass_ends(len(x), self.bins)))
+        return FittedScalingBinning(scale, tuple(line), bin_means(tops, scaled, scaled), len(x))
+
+
+@dataclasses.dataclass(frozen=True)
+class FittedScalingBinning:
+    scale: Scale
+    line: tuple[float, float]
+    steps: Steps
+    rows: int
+
+    def log_probs(self, prediction: Prediction) -> np.ndarray:
+        log_probs = log_probs_of(prediction)
+        x = _log_odds(log_probs, self.scale).max(axis=1)
+        confidence = self.steps(special.expit(self.line[0] * x + self.line[1]))
+        top = np.arange(len(x)), log_probs.argmax(axis=1)
+        others = self.scale.floored(log_probs)
+        others[top] = -np.inf
+        probs = np.exp(log_softmax(others)) * (1 - confidence[:, None])
+        probs[top] = confidence
+        return mix_uniform(probs, self.rows)
+
+
+def _log_odds(log_probs: np.ndarray, scale: Scale) -> np.ndarray:
+    """log p/(1 − p) [N, K] above that of chance, in the scale's units; exact where p is near 1."""
+    log_probs = log_softmax(scale.floored(log_probs))
+    top = np.arange(len(log_probs)), log_probs.argmax(axis=1)
+    others = log_probs.copy()
+    others[top] = -np.inf
+    rest = np.log1p(-np.exp(others))
+    rest[top] = logsumexp(others, axis=1)
+    return (log_probs - rest + math.log(log_probs.shape[1] - 1)) / scale.unit
+
+
+def _sigmoids(name: str, x: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """A logistic regression [K, 2] for each row of x [K, N], on Platt's smoothed targets."""
+    positives = hits.sum(axis=1, keepdims=True)
+    negatives = x.shape[1] - positives
+    targets = np.where(hits, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+
+    def objective(lines: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = on_lines(lines, x)
+        softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+        loss = np.sum(softplus - targets * odds)
+        return with_line_prior(loss, np.exp(odds - softplus) - targets, x, lines)
+
+    def curvature(lines: np.ndarray) -> np.ndarray:
+        return line_curvature(special.expit(on_lines(lines, x)), x)
+
+    start = np.hstack([np.zeros_like(positives), np.log((positives + 1) / (negatives + 1))])
+    return minimise_convex(name, objective, curvature, start)
