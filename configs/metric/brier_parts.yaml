@@ -1,0 +1,3 @@
+# Brier per class, reliability, resolution, uncertainty and skill.
+brier_parts:
+  _target_: shiftbench.metrics.brier.BrierParts
