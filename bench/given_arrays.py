@@ -19,7 +19,9 @@ SHIFTS = {"": "clean", "val_": "validation", "ood_": "ood/given"}
 FULL = tuple(prefix + name for prefix in SHIFTS for name in ("labels", *KINDS))
 TOP_LABEL = ("true_label", "pred_label", "confidence")
 KEYS = FULL + TOP_LABEL
-NAMES_A_SET = re.compile(r"(?=.*(logit|prob|label))(.*_)?(val|cal|ood)")
+NAMES_A_SET = re.compile(
+    r"(?=.*(logit|prob|label))(.*_)?(val(id(ation)?)?|cal(ib(ration)?)?|ood)(_|$)"
+)
 
 
 def from_arrays(arrays: Mapping[str, ArrayLike | None], *, source: str = "") -> Given:
@@ -70,7 +72,7 @@ def _keys(arrays: Mapping[str, object], source: str) -> dict[str, str]:
         if key not in keys and (
             not source
             or NAMES_A_SET.match(key)
-            or difflib.get_close_matches(key, set(FULL) - set(keys), cutoff=0.8)
+            or difflib.get_close_matches(key, set(FULL) - {*keys, "ood_labels"}, cutoff=0.85)
         ):
             raise InputError(f"{_within(source)}{unknown('key', name, KEYS)}")
     return keys

@@ -1,6 +1,7 @@
 """Labels, as they are written in a file, turned into class indices."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -31,11 +32,9 @@ def class_indices(
     A label names its class. Where classes are names and no label is one, labels are positions.
     """
     _, texts = labels
-    exact = {name: index for index, name in enumerate(classes)}
-    loose = {_identity(name): index for name, index in exact.items()}
-    if len(loose) < len(exact):
-        loose = {}
-    indices = [exact.get(text, loose.get(_identity(text), -1)) for text in texts]
+    identify = _identifier(classes)
+    known = {identify(name): index for index, name in enumerate(classes)}
+    indices = [known.get(identify(text), -1) for text in texts]
     if max(indices) < 0 and all(number(name) is None for name in classes):
         positions: dict[float | str, int] = {index: index for index in range(len(classes))}
         indices = [positions.get(_identity(text), -1) for text in texts]
@@ -49,7 +48,8 @@ def top_label_classes(
     true: Categories, predicted: Categories, locate: Locate, needed: np.ndarray | bool = True
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...] | None]:
     """True and predicted class indices, and the classes' names unless they are numbers."""
-    spelt = [{_identity(text): text for text in texts if text} for _, texts in (true, predicted)]
+    identify = _identifier(predicted[1])
+    spelt = [{identify(text): text for text in texts if text} for _, texts in (true, predicted)]
     named = [_mostly_names(column) for column in (true, predicted)]
     if named[0] != named[1] and all(spelt) and not spelt[0].keys() & spelt[1].keys():
         raise InputError(
@@ -60,7 +60,7 @@ def top_label_classes(
 
     def indices(name: str, column: Categories, rows: np.ndarray | bool) -> np.ndarray:
         found = [
-            positions.get(_identity(text), -1) if any(named) else _whole(text) for text in column[1]
+            positions.get(identify(text), -1) if any(named) else _whole(text) for text in column[1]
         ]
         return _looked_up(found, column, locate, rows, "is not a whole number of at least 0", name)
 
@@ -75,9 +75,14 @@ def _mostly_names(column: Categories) -> bool:
     return np.array(votes)[codes].sum() > 0
 
 
+def _identifier(classes: Sequence[str]) -> Callable[[str], float | str]:
+    """Spelling counts only if the model's own classes differ by it alone, as `a` and `A` may."""
+    return _identity if len(set(map(_identity, classes))) == len(classes) else str
+
+
 def _identity(text: str) -> float | str:
     """What is left of a name when its spelling is set aside: 1, 01, 1.0 and TRUE are one class."""
-    folded = text.strip().casefold()
+    folded = unicodedata.normalize("NFKC", text).strip().casefold()
     value = {"false": 0.0, "true": 1.0}.get(folded, number(folded))
     return folded if value is None else value
 
