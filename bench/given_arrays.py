@@ -165,7 +165,7 @@ def _column(
 def _indices(labels: np.ndarray, classes: int, locate: Callable[[int, int], str]) -> np.ndarray:
     if labels.dtype.kind in "biu" and labels.min() >= 0 and labels.max() < classes:
         return labels.astype(np.intp, copy=False)
-    numeric = labels.dtype.kind in "biuf"
+    numeric = np.can_cast(labels.dtype, np.float64)
     valid = np.isin(labels, np.arange(classes)) if numeric else np.zeros(len(labels), bool)
     if valid.all():
         return labels.astype(np.intp)
