@@ -62,11 +62,11 @@ def _average(probs: np.ndarray, hits: np.ndarray, sizes: np.ndarray, ends: np.nd
     midpoints = np.clip(tops - within(tops) / 2, 1e-200, 1 - 1e-15)
     u, v = np.array([midpoints, 1 - midpoints]) * 2 / np.repeat(sizes, sizes)
     evidence = special.betaln(u + positives, v + (counts - positives)) - special.betaln(u, v)
-    weights = special.softmax(np.add.reduceat(evidence, firsts))
-    binnings = [
-        (weight, bin_means(tops[first : first + size], probs, hits))
-        for weight, first, size in zip(weights, firsts, sizes, strict=True)
-        if weight > 1e-9
-    ]
-    merged = np.unique(np.concatenate([steps.tops for _, steps in binnings]))
-    return Steps(merged, np.sum([weight * steps(merged) for weight, steps in binnings], axis=0))
+    weights = np.repeat(special.softmax(np.add.reduceat(evidence, firsts)), sizes)
+    rates = np.divide(positives, counts, out=midpoints, where=counts > 0)
+    # A sum of step functions jumps wherever one of them does: at the bottom of each of its bins.
+    bottoms, kept = np.roll(tops, 1), weights > 1e-9
+    bottoms[firsts] = -1
+    edges, index = np.unique(bottoms[kept], return_inverse=True)
+    values = np.cumsum(np.bincount(index, (weights * within(rates))[kept]))
+    return Steps(np.append(edges[1:], 1), np.maximum(values, 0))

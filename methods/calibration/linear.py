@@ -92,7 +92,7 @@ class Dirichlet:
     from strong to weak and ends when the held-out NLL rises.
     """
 
-    strengths: Sequence[float] = (1000, 100, 10, 1, 0.1, 0.01, 0.001)
+    strengths: Sequence[float] = (1e7, 1e6, 1e5, 1e4, 1000, 100, 10, 1, 0.1, 0.01, 0.001)
     folds: int = 3
 
     def __post_init__(self) -> None:

@@ -27,7 +27,7 @@ class OrderPreserving:
 
     order_invariant: bool = False
     hidden: Sequence[int] = (10, 10)
-    decay: float = 1.0
+    decay: float = 10.0
 
     def __post_init__(self) -> None:
         check_number("calibrator.decay", self.decay, above=0)
