@@ -2,4 +2,4 @@
 _target_: shiftbench.methods.calibration.order_preserving.OrderPreserving
 order_invariant: false
 hidden: [10, 10]
-decay: 10.0
+decay: 1.0

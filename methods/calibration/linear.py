@@ -89,7 +89,7 @@ class Dirichlet:
     """softmax(W log p + b), by mean NLL + λ mean(off-diagonal W²) + μ mean(b²).
 
     Cross-validation picks λ from `strengths` with μ at their largest, and then μ. Each search runs
-    from strong to weak and ends when the held-out NLL rises.
+    from strong to weak and ends when the held-out NLL is 2% above its least.
     """
 
     strengths: Sequence[float] = (1e7, 1e6, 1e5, 1e4, 1000, 100, 10, 1, 0.1, 0.01, 0.001)
@@ -130,8 +130,7 @@ class Dirichlet:
                     penalty = _odir(seen, *trial)
                     fits.append(_regress("dirichlet", seen, labels[~held], penalty, start, 1e-2))
                     loss += softmax_nll(fits[-1] @ x[:, held], labels[held])[0]
-                # A rise below 0.1 nats in all is the solver's noise on a plateau.
-                if loss > least + 0.1:
+                if loss > 1.02 * least:
                     break
                 if loss < least:
                     best, least, solutions = trial, loss, fits

@@ -22,12 +22,13 @@ class OrderPreserving:
     """Diagonal: one increasing map for every logit, whose slope is a network of that logit.
 
     Order-invariant: a network of the sorted logits gives a factor for each gap between them.
-    `decay` is the precision of a Gaussian prior on the network's weights.
+    `decay` is the precision of a Gaussian prior on the network's weights, per output: under a
+    fixed one, the diagonal form shrinks to a temperature or the other overfits.
     """
 
     order_invariant: bool = False
     hidden: Sequence[int] = (10, 10)
-    decay: float = 10.0
+    decay: float = 1.0
 
     def __post_init__(self) -> None:
         check_number("calibrator.decay", self.decay, above=0)
@@ -77,7 +78,7 @@ class OrderPreserving:
         random = np.random.default_rng(0)
         start = [random.normal(0, shape[1] ** -0.5, shape) for shape in shapes]
         start[-1][:] = 0
-        precisions = [np.full(shape, float(self.decay)) for shape in shapes]
+        precisions = [np.full(shape, float(self.decay * outputs)) for shape in shapes]
         precisions[-1][:, -1] = WEAK_PRIOR
         precision = np.concatenate(precisions, axis=None)
         cuts = np.cumsum([block.size for block in start])[:-1]
