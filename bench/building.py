@@ -21,10 +21,16 @@ def build(node: Any, where: str) -> Any:
     if "_target_" not in node:
         return {name: build(value, f"{where}.{name}") for name, value in arguments.items()}
     try:
-        target = pkgutil.resolve_name(str(node["_target_"]))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import {where}._target_={node['_target_']}: {error}") from error
-    return call(target, arguments, where)
+        return call(_target(str(node["_target_"])), arguments, where)
+    except ImportError as error:
+        raise InputError(f"Cannot import {where}: {str(error).splitlines()[0]}") from error
+
+
+def _target(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (AttributeError, ValueError) as error:
+        raise ImportError(error) from error
 
 
 def call(target: Any, arguments: dict[str, Any], where: str) -> Any:

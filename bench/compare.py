@@ -6,30 +6,20 @@ import pandas as pd
 
 from shiftbench import tables
 from shiftbench.datasets.errors import check_choice
-from shiftbench.results import in_set_order
+from shiftbench.results import in_set_order, spreadsheet_safe
 
 DEFAULT_METRICS = ("accuracy", "nll", "ece", "ood_auroc")
 
 CONTENDER = ["dataset", "network", "method", "calibrator", "variant"]
-TEST_SET = ["shift", "severity", "amount", "unit"]
-
-SHORT_NAMES = {
-    "accuracy": "acc",
-    "nll": "nll",
-    "brier": "brier",
-    "ece": "ece",
-    "mce": "mce",
-    "confidence": "conf",
-    "entropy": "total entr.",
-    "expected_entropy": "expec. entr.",
-    "mutual_information": "mutual info",
-    "ood_auroc": "ood auroc",
-}
+TEST_SET = ["shift", "severity", "amount", "unit", "inputs"]
 
 
 def over_seeds(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """`mean`, `standard_error` and `seeds` for each metric, contender and test set."""
     numeric = results.select_dtypes("number").columns.difference(["seed", *TEST_SET])
+    # Predictions that a user filed are taken to be of the inputs that go by that name.
+    inputs = results.groupby(["dataset", "shift", "severity"]).inputs
+    results = results.assign(inputs=results.inputs.fillna(inputs.transform("first")).fillna(""))
     parts = []
     for metric in dict.fromkeys(metrics):
         check_choice("metric", metric, numeric)
@@ -41,10 +31,10 @@ def over_seeds(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
 
 
 def comparison(results: pd.DataFrame, metrics: Sequence[str], form: str = "text") -> str:
-    """A table for each data set, network and metric; as CSV, one long table of numbers."""
+    """A table for each data set and metric; as CSV, one long table of numbers."""
     cells = over_seeds(results, metrics)
     if form == "csv":
-        return tables.spreadsheet_safe(cells).to_csv(index=False).rstrip()
+        return spreadsheet_safe(cells).to_csv(index=False).rstrip()
     render = {
         "text": lambda title, table: f"{tables.paragraph(title)}\n{tables.text(table, labels=1)}",
         "markdown": lambda title, table: (
@@ -63,8 +53,8 @@ def one_run(rows: pd.DataFrame) -> str:
     title = f"{contender_name(first)} on {first.dataset}, {first.network}, seed {first.seed}"
     parts = []
     for _, part in rows.groupby(rows.accuracy.isna()):
-        metrics = part[list(SHORT_NAMES)].dropna(axis="columns", how="all")
-        table = metrics.map(tables.number).rename(columns=SHORT_NAMES)
+        metrics = part[list(tables.SHORT_NAMES)].dropna(axis="columns", how="all")
+        table = metrics.map(tables.number).rename(columns=tables.SHORT_NAMES)
         table.insert(0, "test set", _set_names(part))
         parts.append(tables.text(table, labels=1))
     cost = (
@@ -80,10 +70,12 @@ def contender_name(row: pd.Series) -> str:
 
 
 def _side_by_side(cells: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    for (dataset, network), own in cells.groupby(["dataset", "network"]):
+    for dataset, own in cells.groupby("dataset"):
+        shared = own.network.nunique() == 1
+        subject = f"{dataset}, {own.network.iloc[0]}" if shared else dataset
         for metric, group in own.groupby("metric", sort=False):
             seeds = group.seeds.max()
-            title = f"{metric} on {dataset}, {network}: " + (
+            title = f"{metric} on {subject}: " + (
                 "one seed" if seeds == 1 else f"mean ± standard error over {seeds} seeds"
             )
             if (group.seeds < seeds).any():
@@ -91,7 +83,10 @@ def _side_by_side(cells: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
             named = pd.DataFrame(
                 {
                     "test set": _set_names(group),
-                    "contender": [contender_name(row) for row in group.itertuples()],
+                    "contender": [
+                        contender_name(row) + ("" if shared else f" ({row.network})")
+                        for row in group.itertuples()
+                    ],
                     "cell": [_cell(row, seeds) for row in group.itertuples()],
                 }
             )
@@ -105,13 +100,12 @@ def _cell(row: pd.Series, most_seeds: int) -> str:
 
 
 def _set_names(rows: pd.DataFrame) -> list[str]:
-    """Such as `rotation 15°`; the severity is added where an amount stands at two of them."""
-    names = [
-        row.shift if pd.isna(row.amount) else f"{row.shift} {row.amount:g}{row.unit}"
-        for row in rows.itertuples()
-    ]
-    ambiguous = rows.severity.groupby(pd.Series(names, rows.index)).transform("nunique") > 1
-    return [
-        f"{name} (severity {severity})" if twice else name
-        for name, severity, twice in zip(names, rows.severity, ambiguous, strict=True)
-    ]
+    """Such as `rotation 15°`, with the severity or the inputs' hash where sets differ in it."""
+    amounts = [f" {x.amount:g}{x.unit}" if pd.notna(x.amount) else "" for x in rows.itertuples()]
+    names = rows["shift"] + pd.Series(amounts, rows.index)
+    for column in ("severity", "inputs"):
+        unclear = rows[column].groupby(names).transform("nunique") > 1
+        if column == "severity":
+            unclear |= rows.amount.isna() & (rows.severity > 0)
+        names = names.mask(unclear, names + f" ({column} " + rows[column].astype(str) + ")")
+    return names.tolist()

@@ -21,6 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from shiftbench import catalog
 from shiftbench.datasets.errors import InputError, check_choice, unknown
+from shiftbench.keys import flatten
 
 NAMED_GROUPS = ("dataset", "network", "method", "calibrator")
 RUN_SETTINGS = (*NAMED_GROUPS, "train")
@@ -41,27 +42,23 @@ class Config:
 def compose(
     arguments: Sequence[str], *, multirun: bool, config_dirs: Sequence[Path] = ()
 ) -> list[Config]:
-    """A config for each combination of the swept values. `method=all` sweeps every method."""
+    """A config for each combination of the swept values."""
     for folder in config_dirs:
         if not folder.is_dir():
             raise InputError(f"The config folder {folder} does not exist.")
     options = {group: catalog.options(group, config_dirs) for group in catalog.GROUPS}
-    every_method = f"method={','.join(options['method'])}"
+    shorthands = {
+        "method=all": f"method={','.join(options['method'])}",
+        "calibrator=all": f"calibrator={','.join(options['calibrator'])}",
+        "metric=all": f"metric=[{','.join(options['metric'])}]",
+    }
     with _hydra(config_dirs) as load:
-        overrides = [_parse(every_method if x == "method=all" else x) for x in arguments]
+        overrides = [_parse(shorthands.get(argument, argument)) for argument in arguments]
         choices = [_choices(override, multirun=multirun) for override in overrides]
-        if math.prod(map(len, choices)) > MOST_JOBS:
-            raise InputError(f"A sweep can have at most {MOST_JOBS:,} jobs.")
+        if not 0 < math.prod(map(len, choices)) <= MOST_JOBS:
+            raise InputError(f"A sweep must have from 1 to {MOST_JOBS:,} jobs.")
         jobs = dict.fromkeys(itertools.product(*choices))
         return [_compose_job(job, options, load) for job in jobs]
-
-
-def flatten(values: Any, prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted names."""
-    if not isinstance(values, dict):
-        return {prefix.removesuffix("."): values}
-    parts = (flatten(value, f"{prefix}{name}.") for name, value in values.items())
-    return {name: value for part in parts for name, value in part.items()}
 
 
 Loader = Callable[[tuple[str, ...]], DictConfig]
@@ -116,6 +113,7 @@ def _choices(override: Override, *, multirun: bool) -> list[str]:
 
 
 def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load: Loader) -> Config:
+    job = tuple(re.sub(r"^\+?(method(\.base)+)=(?=\w)", r"+method@\1=", x) for x in job)
     overrides = [_parse(argument) for argument in job]
     groups = [override for override in overrides if override.key_or_group in options]
     for override in groups:
@@ -127,32 +125,37 @@ def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load:
 
     plain = load(tuple(str(override.input_line) for override in groups))
     defaults = flatten(_values(plain, resolve=False))
-    _check_keys([override for override in overrides if override not in groups], defaults)
+    chose = {group: plain.hydra.runtime.choices[group] for group in NAMED_GROUPS}
+    for override in overrides:
+        if override not in groups:
+            _check_key(override, defaults, chose)
     composed = load(job)
-    changed = {
+    changed = {x.package: x.value() for x in groups if x.package} | {
         name: value
         for name, value in flatten(_values(composed, resolve=False)).items()
         if name.split(".")[0] in RUN_SETTINGS and (name, value) not in defaults.items()
     }
-    chose = {group: composed.hydra.runtime.choices[group] for group in NAMED_GROUPS}
     return Config(_values(composed, resolve=True), chose, changed)
 
 
-def _check_keys(overrides: Sequence[Override], defaults: dict[str, Any]) -> None:
+def _check_key(override: Override, defaults: dict[str, Any], chose: dict[str, str]) -> None:
     """Hydra would suggest a `+`, which for most keys adds a setting that nothing reads."""
-    for override in overrides:
-        key = re.split("[/@]", override.key_or_group)[0]
-        section, dot, _ = key.partition(".")
-        if override.is_delete():
-            raise InputError(f"{override.input_line}: settings can be changed but not deleted.")
-        adds = (override.is_add() or override.is_force_add()) and section in (
-            *RUN_SETTINGS,
-            "shift",
-        )
-        if not (adds or any(f"{name}.".startswith(f"{key}.") for name in defaults)):
-            known = [name for name in defaults if "_target_" not in name]
-            siblings = [name for name in known if dot and name.startswith(f"{section}.")]
-            raise unknown("key", key, siblings or {name.split(".")[0] for name in defaults})
+    key = override.key_or_group
+    section, _, setting = key.partition(".")
+    known = [name for name in defaults if "_target_" not in name]
+    inner = [name for name in known if name.startswith(f"{key}.")]
+    siblings = [name for name in known if setting and name.startswith(f"{section}.")]
+    if override.is_delete():
+        raise InputError(f"{override.input_line}: settings can be changed but not deleted.")
+    if inner and not isinstance(override.value(), dict):
+        raise InputError(f"{key} is a group of settings. Choose from: {', '.join(inner)}.")
+    adds = override.is_add() or override.is_force_add()
+    if inner or key in defaults or (adds and section in (*RUN_SETTINGS, *catalog.SEVERAL)):
+        return
+    if section in chose and not siblings:
+        raise InputError(f"Unknown key '{key}': {section}={chose[section]} has no settings.")
+    kind = f"{chose[section]} key" if section in chose else "key"
+    raise unknown(kind, key, siblings or {name.split(".")[0] for name in defaults})
 
 
 def _values(config: DictConfig, *, resolve: bool) -> dict[str, Any]:

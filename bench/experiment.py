@@ -1,17 +1,19 @@
 """An experiment as plain objects, and how a config becomes one."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from shiftbench.building import build, call
 from shiftbench.config import Config
 from shiftbench.datasets.dataset import Source
-from shiftbench.datasets.errors import InputError, check_count
+from shiftbench.datasets.errors import InputError, check_count, check_kind
 from shiftbench.datasets.testsets import Shift
 from shiftbench.methods.calibration.calibrator import Calibrator
 from shiftbench.methods.method import Method
 from shiftbench.methods.recipe import Recipe, Training
+from shiftbench.metrics.evidence import Metric
 from shiftbench.results import variant_label
 from shiftbench.store import Labels
 
@@ -26,12 +28,18 @@ class Experiment:
     method: Method
     calibrator: Calibrator
     shifts: dict[str, Shift]
+    metrics: dict[str, Metric] = dataclasses.field(default_factory=dict)
     severities: tuple[int, ...] | None = None
     ood: tuple[str, ...] = ()
     batch_size: int | None = None
     results_dir: Path = Path("results")
 
     def __post_init__(self) -> None:
+        check_kind("method", self.method, Method)
+        for name, shift in self.shifts.items():
+            check_kind(f"shift.{name}", shift, Shift)
+        for name, metric in self.metrics.items():
+            check_kind(f"metric.{name}", metric, Callable)
         if self.batch_size is not None:
             check_count("eval.batch_size", self.batch_size, most=1_000_000)
 
@@ -51,7 +59,8 @@ def from_config(config: Config) -> Experiment:
         ),
         method=build(values["method"], "method"),
         calibrator=build(values["calibrator"], "calibrator"),
-        shifts=build(values["shift"], "shift"),
+        shifts=build(values.get("shift", {}), "shift"),
+        metrics=build(values.get("metric", {}), "metric"),
         severities=None if severities in ("all", ["all"], None) else _several(severities),
         ood=() if values["ood"] in ("none", None) else _several(values["ood"]),
         batch_size=values["eval"]["batch_size"],

@@ -47,14 +47,23 @@ def from_arrays(arrays: Mapping[str, ArrayLike | None], *, source: str = "") -> 
         raise InputError(
             f"{holds}Give labels and either logits or probs, or else {', '.join(TOP_LABEL)}."
         )
-    clean = _set(found, "", source, None)
+    clean = _set(found, "", source, None, labelled=True)
     others = {
-        prefix: _set(found, prefix, source, clean.values.shape[2])
+        prefix: _set(found, prefix, source, clean.values.shape[2], labelled=prefix == "val_")
         for prefix in ("val_", "ood_")
         if any(key.startswith(prefix) for key in found)
     }
     validation = others.pop("val_", None)
     return Given([clean, *others.values()], validation)
+
+
+def unlabelled(*, logits: ArrayLike | None, probs: ArrayLike | None) -> GivenSet:
+    """Predictions that are only to be calibrated."""
+    pairs = zip(KINDS, (logits, probs), strict=True)
+    found = {str(kind): _array(value, kind) for kind, value in pairs if value is not None}
+    if not found:
+        raise InputError("Give either logits or probs.")
+    return _set(found, "", "", None, labelled=False)
 
 
 def _within(source: str) -> str:
@@ -117,7 +126,9 @@ def _locator(source: str, key: str, members: int = 1) -> Callable[[int, int], st
     return locate
 
 
-def _set(found: dict[str, np.ndarray], prefix: str, source: str, classes: int | None) -> GivenSet:
+def _set(
+    found: dict[str, np.ndarray], prefix: str, source: str, classes: int | None, *, labelled: bool
+) -> GivenSet:
     within = _within(source)
     kinds = [kind for kind in KINDS if prefix + kind in found]
     if len(kinds) != 1:
@@ -137,7 +148,7 @@ def _set(found: dict[str, np.ndarray], prefix: str, source: str, classes: int | 
             f"{within}{key} has {values.shape[-1]} classes, but the test set has {classes}."
         )
     labels = None
-    if prefix != "ood_":
+    if labelled:
         name = f"{prefix}labels"
         labels = _column(found, name, key, values.shape[-2], source)
         labels = _indices(labels, values.shape[-1], _locator(source, name))

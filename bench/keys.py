@@ -7,12 +7,14 @@ import json
 import types
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftbench.datasets.dataset import Split
 from shiftbench.sources import code_behind, versions
+
+_REQUEST = [uuid.uuid4().hex]
 
 
 def digest(value: Any) -> str:
@@ -21,20 +23,37 @@ def digest(value: Any) -> str:
 
 
 def key(*parts: Any) -> str:
-    """Changes with any value in `parts`, and with any file that their code imports."""
-    modules: set[str] = set()
-    described = describe(parts, modules)
-    return digest([described, versions(), [code_behind(name) for name in sorted(modules)]])
+    """Changes with any value in `parts`, any file that their code imports, and the libraries."""
+    return digest([source_key(*parts), versions()])
 
 
-def describe(value: Any, modules: set[str]) -> Any:
-    """`value` as plain JSON data; the modules that define its code are added to `modules`.
+def source_key(*parts: Any) -> str:
+    """Like `key`, but the same under any version of JAX and NumPy."""
+    found = _Found(modules=set(), opaque=[])
+    described = _describe(parts, found)
+    code = [code_behind(name) for name in sorted(found.modules)]
+    unknown = [id(value) for value in found.opaque] + [None for each in code if each is None]
+    return digest([described, code, unknown and [_REQUEST, unknown]])
 
-    What cannot be described differs each time, so it is never answered from the cache.
-    """
 
+def begin_request() -> None:
+    """Renew the keys of code that has no file, and of values that cannot be described."""
+    _REQUEST[:] = [uuid.uuid4().hex]
+
+
+def describe(value: Any) -> Any:
+    """`value` as plain JSON data, with code by its name and arrays by their hash."""
+    return _describe(value, _Found(modules=set(), opaque=[]))
+
+
+class _Found(NamedTuple):
+    modules: set[str]
+    opaque: list[Any]
+
+
+def _describe(value: Any, found: _Found) -> Any:
     def inner(part: Any) -> Any:
-        return describe(part, modules)
+        return _describe(part, found)
 
     match value:
         case None | bool() | int() | float() | str():
@@ -54,16 +73,26 @@ def describe(value: Any, modules: set[str]) -> Any:
         case functools.partial():
             return inner([value.func, value.args, value.keywords])
         case types.ModuleType():
-            modules.add(value.__name__)
+            found.modules.add(value.__name__)
             return value.__name__
         case type() | types.FunctionType():
-            modules.add(value.__module__)
-            name = f"{value.__module__}.{value.__qualname__}"
-            return f"{name}@{uuid.uuid4().hex}" if "<" in name else name
+            found.modules.add(value.__module__)
+            if "<" in value.__qualname__:  # A lambda or a closure.
+                found.opaque.append(value)
+            return f"{value.__module__}.{value.__qualname__}"
         case _ if dataclasses.is_dataclass(value):
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
             return inner({"_target_": type(value), **fields})
         case _ if hasattr(value, "__wrapped__"):
             return inner(value.__wrapped__)
         case _:
-            return uuid.uuid4().hex
+            found.opaque.append(value)
+            return inner(type(value))
+
+
+def flatten(values: Any, prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted names."""
+    if not isinstance(values, dict):
+        return {prefix.removesuffix("."): values}
+    parts = (flatten(value, f"{prefix}{name}.") for name, value in values.items())
+    return {name: value for part in parts for name, value in part.items()}

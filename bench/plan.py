@@ -1,23 +1,19 @@
 """An experiment, checked against its data and given the keys under which its work is stored."""
 
 import dataclasses
-import datetime
-import importlib.metadata
-import platform
+import functools
 from collections.abc import Sequence
 
 from shiftbench import evaluator, rows, store
 from shiftbench.cache import Cache
-from shiftbench.config import flatten
 from shiftbench.datasets import testsets
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.ood import load_ood
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.experiment import Experiment
-from shiftbench.keys import describe, digest, key
+from shiftbench.keys import begin_request, describe, digest, flatten, key, source_key
 from shiftbench.methods import parallel, training
 from shiftbench.methods.recipe import Recipe
-from shiftbench.sources import versions
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,7 +26,7 @@ class Job:
     predictor_key: str
     run: store.Run
 
-    @property
+    @functools.cached_property
     def recipes(self) -> list[Recipe]:
         return self.experiment.method.recipes(self.experiment.recipe)
 
@@ -45,6 +41,7 @@ class Job:
 
 def plan(experiments: Sequence[Experiment]) -> list[Job]:
     """Load each data set once. Every fault of the settings shows here, before any training."""
+    begin_request()
     loaded = {source: source.load() for source in {experiment.source for experiment in experiments}}
     return [_job(experiment, loaded[experiment.source]) for experiment in experiments]
 
@@ -64,19 +61,10 @@ def _job(experiment: Experiment, data: Dataset) -> Job:
         "method": experiment.method,
         "calibrator": experiment.calibrator,
     }
-    described = flatten(describe(settings, set())) | {"data": digest(describe(data, set()))[:8]}
+    described = flatten(describe(settings)) | {"data": digest(describe(data))[:8]}
     labels = experiment.labels
     run_key = key(rows, predictor_key, experiment.calibrator, described, vars(labels))
-    run = store.Run(store.run_id(labels.method, run_key), labels, described, _provenance())
+    provenance = store.provenance() | {"device": parallel.device_name()}
+    code = source_key(evaluator, training, rows, settings, experiment.recipe.program())[:6]
+    run = store.Run(store.run_id(labels.method, run_key), labels, described, code, provenance)
     return Job(experiment, data, {key(testsets, x): x for x in sets}, predictor_key, run)
-
-
-def _provenance() -> dict[str, str]:
-    return {
-        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "device": parallel.device_name(),
-        "machine": platform.machine(),
-        "python": platform.python_version(),
-        "shiftbench": importlib.metadata.version("shiftbench"),
-        **versions(),
-    }

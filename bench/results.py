@@ -12,12 +12,11 @@ import pandas as pd
 from shiftbench import atomic, store
 from shiftbench.metrics.summary import HEADLINE
 from shiftbench.store import Labels, Request, Run
-from shiftbench.tables import spreadsheet_safe
 
 LABELS = tuple(field.name for field in dataclasses.fields(Labels))
 FIRST = ("run", *LABELS, "shift", "severity", "amount", "examples", *HEADLINE)
 COSTS = ("parameters", "passes", "train_seconds", "predict_seconds")
-LAST = ("val_nll", *COSTS, "unit", "device", "test_set")
+LAST = ("val_nll", *COSTS, "unit", "device", "inputs", "test_set")
 
 
 def load_results(results_dir: str | Path = "results") -> pd.DataFrame:
@@ -37,8 +36,10 @@ def load_results(results_dir: str | Path = "results") -> pd.DataFrame:
         }
         rows += [labels | row for row in latest.values()]
     table = pd.DataFrame(rows)
-    others = sorted(set(table.columns) - {*FIRST, *LAST})
-    table = table.reindex(columns=[*FIRST, *others, *LAST]).astype({"amount": float})
+    others = sorted(set(table.columns) - {*FIRST, *LAST, "measured"})
+    table = table.reindex(columns=[*FIRST, *others, *LAST]).astype(
+        {"amount": float, "inputs": object}
+    )
     return in_set_order(table).sort_values(list(LABELS), kind="stable", ignore_index=True)
 
 
@@ -47,6 +48,12 @@ def write_results(results_dir: Path) -> pd.DataFrame:
     table = load_results(results_dir)
     atomic.write_text(results_dir / "results.csv", spreadsheet_safe(table).to_csv(index=False))
     return table
+
+
+def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    words = table.select_dtypes(exclude="number")
+    return table.assign(**dict(words.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).items()))
 
 
 def in_set_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -68,23 +75,23 @@ def _current_runs(folders: Iterable[store.RunFolder]) -> list[tuple[Run, list[Re
 
 
 def _variants(runs: Sequence[Run]) -> dict[str, str]:
-    """Labels that are equal, within a method, exactly where all settings and the data are.
+    """Labels that are equal, within a method, exactly where the settings, data and code are.
 
-    A run's own label lists its changes from the defaults. That is ambiguous once the defaults or
-    the data have changed, and then the settings that differ are added.
+    A run's own label lists its changes from the defaults. That is ambiguous once the defaults, the
+    data or the code have changed between seeds, and then what differs is added.
     """
     label_of: dict[tuple[str, ...], str] = {}
-    rivals: dict[tuple[str, ...], list[Run]] = collections.defaultdict(list)
+    rivals: dict[tuple[str, ...], dict[str, dict[str, Any]]] = collections.defaultdict(dict)
     for run in runs:
         label = label_of.setdefault((*_family(run), _text(run.settings)), run.labels.variant)
-        rivals[(*_family(run), label)].append(run)
+        rivals[(*_family(run), label)][run.id] = run.settings | {"code": run.code}
     variants = {}
     for (*_, label), group in rivals.items():
-        names = sorted({name for run in group for name in run.settings})
-        differing = [x for x in names if len({_text(run.settings.get(x)) for run in group}) > 1]
-        for run in group:
-            added = variant_label({name: run.settings.get(name) for name in differing})
-            variants[run.id] = f"{label} {added}".strip()
+        names = sorted({name for settings in group.values() for name in settings})
+        differing = [x for x in names if len({_text(each.get(x)) for each in group.values()}) > 1]
+        for run_id, settings in group.items():
+            added = variant_label({name: settings.get(name) for name in differing})
+            variants[run_id] = f"{label} {added}".strip()
     return variants
 
 

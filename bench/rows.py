@@ -1,53 +1,42 @@
-"""From a run's predictions to its rows: calibrate, measure, and keep what happened per example."""
+"""From predictions to the rows of a run folder, with what happened on each example."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
-from shiftbench.methods.calibration.calibrator import Calibrator, calibrated, fitted_scalars
-from shiftbench.methods.prediction import Prediction
-from shiftbench.metrics.outcomes import outcomes
-from shiftbench.metrics.summary import ood_detection, summarise
+from shiftbench.assessment import Assessor, Scorable
+from shiftbench.keys import key
+from shiftbench.metrics.evidence import Metric, Predictions
 from shiftbench.store import Row, RunFolder
 
 
 @dataclasses.dataclass(frozen=True)
 class Predicted:
-    """A test set's uncalibrated prediction. `about` holds the row's columns that are no metrics."""
+    """A test set before calibration. `about` holds the row's columns that are no metrics."""
 
     key: str
     about: dict[str, Any]
-    prediction: Prediction
-    labels: np.ndarray | None
+    predictions: Scorable
 
 
-def measure(
-    folder: RunFolder,
-    calibrator: Calibrator,
-    validation: Predicted,
-    clean: Predicted,
-    wanted: Iterable[Predicted],
-) -> Iterator[Row]:
-    """A row for each wanted set, one set in memory at a time. Unlabelled sets are OOD."""
-    assert validation.labels is not None
-    fitted = calibrator.fit(validation.prediction, validation.labels)
-    on_validation = outcomes(calibrated(fitted, validation.prediction), validation.labels)
-    common = fitted_scalars(fitted) | {"val_nll": summarise(on_validation)["nll"]}
-    log_probs, scores = validation.prediction
-    folder.put_examples(
-        "validation", {"labels": validation.labels, "log_probs": log_probs, **scores}
-    )
+def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) -> Iterator[Row]:
+    """A row for each set, one set in memory at a time. What a stored row has besides is kept."""
+    common: Row = {}
+    if isinstance(assessor.validation, Predictions):
+        common["val_nll"] = assessor.cross_fitted_nll()
+        log_probs, scores = assessor.validation.whole()
+        arrays = {"labels": assessor.validation.labels, "log_probs": log_probs, **scores}
+        folder.put_examples("validation", arrays)
+    stored, keys = folder.rows(), metric_keys(dict(assessor.metrics))
+    for item in sets:
+        outcomes, columns = assessor.assess(item.predictions)
+        folder.put_examples(item.key, outcomes.arrays())
+        before = stored.get(item.key, {})
+        measured = before.get("measured", {}) | keys
+        identity = {"test_set": item.key, "examples": len(outcomes.predicted), "measured": measured}
+        yield before | identity | columns | item.about | common
 
-    known = outcomes(calibrated(fitted, clean.prediction), clean.labels)
-    for item in wanted:
-        result = outcomes(calibrated(fitted, item.prediction), item.labels)
-        metrics = summarise(result) | (ood_detection(known, result) if item.labels is None else {})
-        folder.put_examples(item.key, result.arrays())
-        yield (
-            {"test_set": item.key, "examples": len(result.predicted)}
-            | metrics
-            | item.about
-            | common
-        )
+
+def metric_keys(metrics: dict[str, Metric]) -> dict[str, str]:
+    """What a row notes under `measured`, so that a changed metric is measured again."""
+    return {name: key(metric) for name, metric in metrics.items()}

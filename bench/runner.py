@@ -9,12 +9,16 @@ import numpy as np
 from flax import nnx
 
 from shiftbench import evaluator, progress, rows
+from shiftbench.assessment import Assessor, Scorable
 from shiftbench.cache import Cost
 from shiftbench.datasets.errors import InputError
 from shiftbench.experiment import Experiment
+from shiftbench.keys import source_key
 from shiftbench.methods import parallel, training
 from shiftbench.methods.recipe import Recipe
 from shiftbench.methods.training import Trained
+from shiftbench.metrics.evidence import Predictions
+from shiftbench.metrics.summary import summarise
 from shiftbench.plan import Job, plan
 from shiftbench.store import Row
 
@@ -62,8 +66,13 @@ def _evaluated_together(job: Job) -> Hashable:
 
 
 def _stored_rows(job: Job) -> dict[str, Row]:
-    stored = job.folder.rows()
-    return {key: row for key, row in stored.items() if job.folder.examples_file(key).exists()}
+    """Those that are whole, and have the metrics that the job asks for."""
+    wanted = rows.metric_keys(job.experiment.metrics).items()
+    return {
+        key: row
+        for key, row in job.folder.rows().items()
+        if wanted <= row["measured"].items() and job.folder.examples_file(key).exists()
+    }
 
 
 def _unpredicted(job: Job) -> list[str]:
@@ -82,7 +91,7 @@ def _train(jobs: Sequence[Job]) -> dict[Job, InputError]:
     errors: dict[Recipe, InputError] = {}
     for group in _grouped(missing, Recipe.program):
         labels = next(job.run.labels for job in jobs if group[0] in job.recipes)
-        title = f"Training {len(group)} × {labels.network} on {labels.dataset} for {labels.method}"
+        title = f"Training {len(group)} × {labels.network} ({labels.method})"
         with progress.bar(title, group[0].training.epochs) as advance:
             results = training.train(group, data, lambda loss: advance(f"loss {loss:.4f}"))
         for recipe, result in zip(group, results, strict=True):
@@ -138,19 +147,28 @@ def _record(job: Job) -> None:
             "severity": test_set.severity,
             "amount": test_set.amount,
             "unit": test_set.unit,
+            "inputs": source_key(test_set.split, test_set.transform)[:6],
             **vars(cost),
         }
-        return rows.Predicted(key, about, prediction, test_set.split.labels)
+        return rows.Predicted(key, about, Predictions.of(prediction, test_set.split.labels))
 
     validation, clean, *others = job.sets
     stored = _stored_rows(job)
     if missing := [key for key in (clean, *others) if key not in stored]:
-        references = predicted(validation), predicted(clean)
-        new = rows.measure(
-            job.folder, job.experiment.calibrator, *references, map(predicted, missing)
-        )
+        references = predicted(validation).predictions, predicted(clean).predictions
+        _check_converged(references[0], job)
+        assessor = Assessor(job.experiment.calibrator, job.experiment.metrics, *references)
+        new = rows.measure(job.folder, assessor, map(predicted, missing))
         stored |= {row["test_set"]: row for row in new}
     job.folder.record(job.run, [stored[key] for key in (clean, *others)])
+
+
+def _check_converged(validation: Scorable, job: Job) -> None:
+    """The training loop sees no loss after its last step."""
+    assert isinstance(validation, Predictions)
+    nll = summarise(validation.outcomes)["nll"]
+    if nll > training.BLOW_UP * (1 + np.log(len(job.data.task.classes))):
+        raise training.diverged(job.experiment.recipe, f"the validation NLL is {nll:.3g}")
 
 
 def _present(cached: Item | None) -> Item:

@@ -1,73 +1,139 @@
 """Metrics for predictions that any model made. Nothing here imports JAX."""
 
-import numpy as np
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
 from numpy.typing import ArrayLike
 
-from shiftbench import catalog
+from shiftbench import catalog, prediction_files
+from shiftbench.assessment import Assessor, Scorable
+from shiftbench.checking import checked
 from shiftbench.datasets.errors import InputError
-from shiftbench.methods.calibration.calibrator import Fitted
-from shiftbench.methods.prediction import Prediction, Samples
-from shiftbench.metrics.outcomes import outcomes
-from shiftbench.metrics.summary import ood_detection, summarise
+from shiftbench.given import Given
+from shiftbench.methods.calibration.calibrator import Calibrator
+from shiftbench.metrics.evidence import Metric
+from shiftbench.metrics.outcomes import Outcomes
+
+NEED_VALIDATION = ("conformal", "referral")
 
 
 def score(
+    file: str | PathLike[str] | None = None,
     *,
-    labels: ArrayLike,
-    logits: ArrayLike | None = None,
-    probs: ArrayLike | None = None,
-    ood_logits: ArrayLike | None = None,
-    ood_probs: ArrayLike | None = None,
+    calibrator: str | Calibrator = "none",
+    metrics: str | Iterable[str | Metric] = (),
+    coverage: float | None = None,
+    max_error: float | None = None,
+    **arrays: ArrayLike,
 ) -> dict[str, float]:
-    """Score `logits` or `probs`, [N, K] or [S, N, K] for S members, against `labels` [N].
+    """Score a prediction file, or `logits` or `probs` ([N, K] or [S, N, K]) against `labels` [N].
 
-    Predictions for OOD inputs add `ood_auroc`.
+    The same with `val_` in front is what `calibrator` and thresholds are fitted on; without it the
+    calibrator is cross-fitted, and `cross_fitted` is 1. `ood_logits` or `ood_probs` add
+    `ood_auroc`. `metrics` names further ones, or is "all". docs/scoring.md has the rest.
+
+    >>> score(labels=[0, 1], probs=[[0.8, 0.2], [0.6, 0.4]])["accuracy"]
+    0.5
     """
-    prediction = _prediction(logits, probs)
-    known = outcomes(prediction, _labels(labels, prediction))
-    metrics = summarise(known)
-    if ood_logits is not None or ood_probs is not None:
-        metrics |= ood_detection(known, outcomes(_prediction(ood_logits, ood_probs), None))
-    return metrics
+    if (file is None) == (not arrays):
+        raise InputError("Give either a file, or labels= with logits= or probs=.")
+    if file is None:
+        given = prediction_files.from_arrays(arrays)
+    else:
+        given = prediction_files.read_predictions(Path(file))
+    chosen = choose_metrics(given, metrics, coverage=coverage, max_error=max_error)
+    return Scorer(given, chosen).scored(calibrator).flat()
 
 
-def calibrate(
-    name: str, *, labels: ArrayLike, logits: ArrayLike | None = None, probs: ArrayLike | None = None
-) -> Fitted:
-    """Fit a calibrator on validation predictions, shaped as for `score`."""
-    prediction = _prediction(logits, probs)
-    return catalog.built_in("calibrator", name).fit(prediction, _labels(labels, prediction))
+@dataclasses.dataclass(frozen=True)
+class Scored:
+    """Results under one calibrator, by set: `clean`, `NAME/SEVERITY` or `ood/NAME`."""
+
+    assessor: Assessor
+    outcomes: dict[str, Outcomes]
+    metrics: dict[str, dict[str, float]]
+    cross_fitted: bool
+
+    def flat(self) -> dict[str, float]:
+        """The clean set's metrics, and the others' with the set's name in front.
+
+        Where there is one OOD set, its detection metrics also stand under their plain names.
+        """
+        flat = dict(self.metrics.get("clean", {}))
+        ood = [metrics for name, metrics in self.metrics.items() if name.startswith("ood/")]
+        if len(ood) == 1:
+            flat |= {name: value for name, value in ood[0].items() if name.startswith("ood_")}
+        for set_name, metrics in self.metrics.items():
+            if set_name != "clean":
+                flat |= {f"{set_name}/{name}": value for name, value in metrics.items()}
+        return flat | ({"cross_fitted": 1} if self.cross_fitted else {})
 
 
-def _prediction(logits: ArrayLike | None, probs: ArrayLike | None) -> Prediction:
-    if (logits is None) == (probs is None):
-        raise InputError("Give either logits or probs.")
-    name = "logits" if probs is None else "probs"
-    values = np.asarray(logits if probs is None else probs, np.float64)
-    if values.ndim not in (2, 3) or values.size == 0 or values.shape[-1] < 2:
-        raise InputError(f"{name} must be [N, K] or [S, N, K] with K ≥ 2; got {values.shape}.")
-    values = values.reshape(-1, *values.shape[-2:])
-    _refuse(np.isnan(values).any(axis=2), f"{name} hold NaN")
-    if probs is not None:
-        _refuse((values < 0).any(axis=2), "probs are negative")
-        rounding = min(0.1, 0.001 * values.shape[2])
-        _refuse(np.abs(values.sum(axis=2) - 1) > rounding, "probs do not sum to 1")
-        with np.errstate(divide="ignore"):
-            values = np.log(values)
-    _refuse(np.isinf(values.max(axis=2)), "logits hold +inf, or only -inf,")
-    return Samples(values).pool()
+@dataclasses.dataclass(frozen=True)
+class Scorer:
+    """A user's predictions, ready to be scored under any number of calibrators."""
+
+    given: Given
+    metrics: Mapping[str, Metric]
+
+    @functools.cached_property
+    def sets(self) -> dict[str, Scorable]:
+        return {
+            f"{x.shift}/{x.severity}" if x.severity else x.shift: checked(
+                x, energy=self._all_logits
+            )
+            for x in self.given.sets
+        }
+
+    @functools.cached_property
+    def validation(self) -> Scorable | None:
+        given = self.given.validation
+        return None if given is None else checked(given, energy=self._all_logits)
+
+    def scored(self, calibrator: str | Calibrator) -> Scored:
+        settings = named("calibrator", calibrator)
+        assessor = Assessor(settings, self.metrics, self.validation, self.sets.get("clean"))
+        results = {name: assessor.assess(test_set) for name, test_set in self.sets.items()}
+        return Scored(
+            assessor,
+            outcomes={name: outcomes for name, (outcomes, _) in results.items()},
+            metrics={name: metrics for name, (_, metrics) in results.items()},
+            cross_fitted=self.validation is None and calibrator != "none",
+        )
+
+    @property
+    def _all_logits(self) -> bool:
+        """A calibrator must not learn from logits' offsets that some set lacks."""
+        return all(x.kind == "logits" for x in (*self.given.sets, self.given.validation) if x)
 
 
-def _labels(labels: ArrayLike, prediction: Prediction) -> np.ndarray:
-    labels = np.asarray(labels)
-    count, classes = prediction.log_probs.shape
-    if labels.shape != (count,):
-        raise InputError(f"{count} rows of predictions need {count} labels; got {labels.shape}.")
-    _refuse(~np.isin(labels, np.arange(classes))[None], f"The label is not from 0 to {classes - 1}")
-    return labels.astype(np.intp)
+def choose_metrics(
+    given: Given,
+    wanted: str | Iterable[str | Metric],
+    *,
+    coverage: float | None = None,
+    max_error: float | None = None,
+) -> dict[str, Metric]:
+    """`all` stands for those that `given` allows. A setting brings its metric with it."""
+    chosen: dict[str, Metric] = {}
+    for item in wanted.split(",") if isinstance(wanted, str) else wanted:
+        if item == "all":
+            left_out = {"none", *(() if given.validation else NEED_VALIDATION)}
+            names = [name for name in catalog.options("metric") if name not in left_out]
+            chosen |= {name: named("metric", name) for name in names}
+        elif item != "none":
+            chosen[item if isinstance(item, str) else repr(item)] = named("metric", item)
+    if coverage is not None:
+        chosen["conformal"] = dataclasses.replace(named("metric", "conformal"), coverage=coverage)
+    if max_error is not None:
+        chosen["referral"] = dataclasses.replace(named("metric", "referral"), max_error=max_error)
+    return chosen
 
 
-def _refuse(faulty: np.ndarray | np.bool_, fault: str) -> None:
-    rows = np.flatnonzero(faulty.any(axis=0))
-    if len(rows):
-        raise InputError(f"{fault} in row {rows[0]} ({len(rows)} in all, counting from 0).")
+def named(group: str, option: object) -> Any:
+    """The built-in option of that name, or the user's own object as it is."""
+    return catalog.built_in(group, option) if isinstance(option, str) else option

@@ -24,11 +24,12 @@ def versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in LIBRARIES}
 
 
-def code_behind(root: str) -> dict[str, str]:
+def code_behind(root: str) -> dict[str, str] | None:
     """The state of module `root` and of all that it imports, directly or not.
 
     Source is followed within shiftbench, within the root's own package and wherever it is not an
-    installed library; other libraries count by their version.
+    installed library; other libraries count by their version. None for code that was typed into a
+    notebook or a prompt.
     """
     followed = {"shiftbench", root.partition(".")[0]}
     states: dict[str, str] = {}
@@ -40,8 +41,8 @@ def code_behind(root: str) -> dict[str, str]:
             continue
         path = _source_file(name)
         if path is None:
-            if name == root:  # Typed into a notebook or a prompt.
-                states[name] = uuid.uuid4().hex
+            if name == root:
+                return None
         elif package in followed or not {"site-packages", "dist-packages"} & set(path.parts):
             states[name], imports = _state_of_file(name, path)
             pending += imports

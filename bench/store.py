@@ -6,7 +6,10 @@ redundant, so processes can share a folder and folders can be merged by copying.
 
 import contextlib
 import dataclasses
+import datetime
 import functools
+import importlib.metadata
+import platform
 import re
 import time
 import uuid
@@ -17,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from shiftbench import atomic
+from shiftbench.sources import versions
 
 Row = dict[str, Any]
 """The metrics of one test set. `test_set` is that set's key."""
@@ -36,11 +40,15 @@ class Labels:
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """`settings` are flat, leave out the seed and the test sets, and include the data's hash."""
+    """`settings` are flat, leave out the seed and the test sets, and include the data's hash.
+
+    `code` is a hash of the source that made the run.
+    """
 
     id: str
     labels: Labels
     settings: dict[str, Any]
+    code: str
     provenance: dict[str, Any]
 
 
@@ -51,6 +59,16 @@ class Request:
     file: Path
     time: int
     rows: list[Row]
+
+
+def provenance() -> dict[str, str]:
+    return {
+        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "machine": platform.machine(),
+        "python": platform.python_version(),
+        "shiftbench": importlib.metadata.version("shiftbench"),
+        **versions(),
+    }
 
 
 def run_id(method: str, key: str) -> str:

@@ -1,24 +1,38 @@
-"""Tables for terminals, Markdown, LaTeX and spreadsheets. Users' names stay text in each."""
+"""Tables for terminals, Markdown and LaTeX. Users' names stay text in each."""
 
+import math
 import re
 import textwrap
-from collections.abc import Sequence
-
-import pandas as pd
+from collections.abc import Mapping, Sequence
 
 WIDTH = 100
 GAP = "  "
 
+SHORT_NAMES = {
+    "accuracy": "acc",
+    "nll": "nll",
+    "brier": "brier",
+    "ece": "ece",
+    "mce": "mce",
+    "confidence": "conf",
+    "entropy": "total entr.",
+    "expected_entropy": "expec. entr.",
+    "mutual_information": "mutual info",
+    "ood_auroc": "ood auroc",
+}
+
+Columns = Mapping[str, Sequence[str]]
+
 
 def number(value: float) -> str:
     """Four decimals, fewer for large values, and nothing for NaN."""
-    if pd.isna(value):
+    if math.isnan(value):
         return ""
     size = abs(value)
     return f"{value:.4f}" if size < 9.9999 else f"{value:.2f}" if size < 999 else f"{value:.4g}"
 
 
-def text(table: pd.DataFrame, *, labels: int) -> str:
+def text(table: Columns, *, labels: int) -> str:
     """Aligned columns of strings, continued below where they would pass 100 characters.
 
     The first `labels` columns are left-aligned and repeated in each block.
@@ -40,8 +54,8 @@ def paragraph(words: str) -> str:
     return textwrap.fill(words, WIDTH, break_on_hyphens=False)
 
 
-def markdown(table: pd.DataFrame, *, labels: int) -> str:
-    rule = ["---" if index < labels else "--:" for index in range(table.shape[1])]
+def markdown(table: Columns, *, labels: int) -> str:
+    rule = ["---" if index < labels else "--:" for index in range(len(table.keys()))]
     header, *rows = ([markdown_text(cell) for cell in row] for row in _rows(table))
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
@@ -50,10 +64,10 @@ def markdown_text(words: str) -> str:
     return re.sub(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(words.split()))
 
 
-def latex(table: pd.DataFrame, *, labels: int) -> str:
+def latex(table: Columns, *, labels: int) -> str:
     """A booktabs tabular."""
     header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _rows(table))
-    begin = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (table.shape[1] - labels)}}}"
+    begin = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(table.keys()) - labels)}}}"
     return "\n".join(
         [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
     )
@@ -71,14 +85,8 @@ def latex_text(words: str) -> str:
     return " ".join(words.split()).translate(_LATEX)
 
 
-def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    words = table.select_dtypes(exclude="number")
-    return table.assign(**dict(words.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).items()))
-
-
-def _rows(table: pd.DataFrame) -> list[list[str]]:
-    return [list(table.columns), *table.to_numpy().tolist()]
+def _rows(table: Columns) -> list[list[str]]:
+    return [list(table), *map(list, zip(*(table[name] for name in table), strict=True))]
 
 
 def _column(name: str, cells: list[str], *, left: bool) -> tuple[list[str], list[str]]:

@@ -4,6 +4,7 @@ defaults:
   - network: lenet
   - shift: none
   - calibrator: none
+  - metric: none
   - method: deterministic
   - dataset: mnist_small
 

@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -22,6 +23,11 @@ def check_choice(kind: str, name: object, choices: Iterable[str]) -> None:
     choices = list(choices)
     if name not in choices:
         raise unknown(kind, name, choices)
+
+
+def check_kind(name: str, value: object, kind: Any) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be a {kind.__name__}; got {value!r}.")
 
 
 def check_count(name: str, value: object, *, least: int = 1, most: int) -> None:

@@ -4,7 +4,6 @@ import contextlib
 import csv
 import dataclasses
 import itertools
-import json
 import math
 import re
 import zipfile
@@ -57,9 +56,7 @@ def read_table(path: Path, *, expected: re.Pattern[str], most_values: int) -> Ta
         if path.suffix.lower() in PARQUET:
             table = _read_parquet(path, most_values)
         else:
-            with path.open("rb") as file:
-                encoding = json.detect_encoding(file.read(4))
-            with path.open(encoding=encoding) as text:
+            with path.open(encoding="utf-8-sig") as text:
                 table = _read_delimited(path, text, expected, most_values)
     names = table.frame.columns
     if (repeated := names[names.duplicated() & (names != "")]).size:

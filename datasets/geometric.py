@@ -6,8 +6,10 @@ import numpy as np
 
 
 def translate(key: jax.Array, image: jax.Array, pixels: jax.Array) -> jax.Array:
-    """Roll to the right; what leaves on one side comes back on the other."""
-    return jnp.roll(image, jnp.round(pixels).astype(int), axis=1)
+    """Roll to the right; what leaves on one side comes back on the other. Fractions blend."""
+    whole, fraction = jnp.divmod(pixels, 1)
+    rolled = jnp.roll(image, whole.astype(int), axis=1)
+    return rolled + fraction * (jnp.roll(rolled, 1, axis=1) - rolled)
 
 
 def rotate(key: jax.Array, image: jax.Array, degrees: jax.Array) -> jax.Array:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from shiftbench.datasets.dataset import Split, to_unit_range
-from shiftbench.datasets.errors import InputError, check_number
+from shiftbench.datasets.errors import InputError, check_kind, check_number
 
 Transform = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
 """`(key, image, amount) -> image` for one [H, W, C] image in [0, 1].
@@ -27,6 +27,7 @@ class Shift:
     unit: str = ""
 
     def __post_init__(self) -> None:
+        check_kind("A shift's transform", self.transform, Callable)
         if not (isinstance(self.amounts, tuple) and self.amounts):
             raise InputError(f"A shift's amounts must be a list of numbers; got {self.amounts!r}.")
         for amount in self.amounts:

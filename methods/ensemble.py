@@ -7,7 +7,7 @@ import jax
 from flax import struct
 
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.datasets.errors import check_count
+from shiftbench.datasets.errors import check_count, check_kind
 from shiftbench.methods import parallel
 from shiftbench.methods.deterministic import Deterministic
 from shiftbench.methods.method import Method, Predictor, merge_samples
@@ -24,6 +24,7 @@ class Ensemble(Method):
     base: Method = dataclasses.field(default_factory=Deterministic)
 
     def __post_init__(self) -> None:
+        check_kind("method.base", self.base, Method)
         check_count("method.members", self.members, most=1_000)
 
     def recipes(self, base: Recipe) -> list[Recipe]:

@@ -51,14 +51,8 @@ class Samples(NamedTuple):
             log_probs = members[0]
             information = divergence = variance = xp.zeros_like(expected_entropy)
         else:
-            log_probs = logsumexp(members, axis=0) - math.log(len(members))
-            mean = xp.mean(probs, axis=0)
-            information = xp.maximum(entropy(mean, log_probs) - expected_entropy, 0)
-            mean_log = xp.where(xp.isfinite(log_probs), xp.mean(members, axis=0), 0)
-            ruled_out = xp.any(xp.isinf(mean_log), axis=-1)
-            divergence = xp.maximum(entropy(mean, mean_log) - expected_entropy, 0)
-            divergence = xp.where(ruled_out, math.inf, divergence)
-            variance = xp.sum(xp.mean((probs - mean) ** 2, axis=0), axis=-1)
+            log_probs = logsumexp(members, axis=0, divisor=len(members))
+            information, divergence, variance = _disagreement(members, log_probs)
         scores = {
             "expected_entropy": expected_entropy,
             "mutual_information": information,
@@ -74,12 +68,12 @@ def log_softmax(logits: Array) -> Array:
     return _normalise(logits)[0]
 
 
-def logsumexp(values: Array, *, axis: int) -> Array:
-    """log Σ exp along `axis`; -inf where all terms are."""
+def logsumexp(values: Array, *, axis: int, divisor: int = 1) -> Array:
+    """log(Σ exp / divisor) along `axis`; -inf where all terms are."""
     xp = values.__array_namespace__()
     top = xp.max(values, axis=axis, keepdims=True)
     total = xp.sum(xp.exp(values - xp.where(xp.isfinite(top), top, 0)), axis=axis)
-    return xp.squeeze(top, axis=axis) + xp.log(xp.maximum(total, 1))
+    return xp.squeeze(top, axis=axis) + xp.log1p((xp.maximum(total, 1) - divisor) / divisor)
 
 
 def entropy(probs: Array, log_probs: Array) -> Array:
@@ -93,6 +87,23 @@ def row_dot(a: Array, b: Array) -> Array:
     xp = a.__array_namespace__()
     # An accelerator would round einsum's factors; NumPy's saves a pass over memory.
     return np.einsum("...k,...k->...", a, b) if xp is np else xp.sum(a * b, axis=-1)
+
+
+def _disagreement(members: Array, log_probs: Array) -> tuple[Array, Array, Array]:
+    """Mutual information, expected KL and variance, from d = log(p_s / q).
+
+    Each class's term is of second order in d, so the rounding of a probability near 1 does not
+    drown the other classes, as it would in a difference of entropies.
+    """
+    xp = members.__array_namespace__()
+    possible = xp.isfinite(log_probs)
+    d = xp.where(possible, members - xp.where(possible, log_probs, 0), 0)
+    ruled_out = xp.any(xp.isinf(d), axis=(0, 2))
+    d = xp.maximum(d, -1e30)
+    q, growth = xp.exp(log_probs), xp.expm1(d)
+    information = row_dot(q, xp.mean(xp.exp(d) * d - growth, axis=0))
+    divergence = xp.where(ruled_out, math.inf, row_dot(q, xp.mean(growth * d, axis=0)))
+    return xp.maximum(information, 0), divergence, row_dot(q * q, xp.mean(growth * growth, axis=0))
 
 
 def _normalise(logits: Array) -> tuple[Array, Array, Array]:

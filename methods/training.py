@@ -68,7 +68,8 @@ def train(
         means = [sum(steps) / len(steps) for steps in losses]
         for recipe, loss, limit in zip(recipes, means, limits, strict=True):
             if not abs(loss) < limit:
-                errors.setdefault(recipe, _diverged(recipe, loss, number))
+                sign = f"the loss of member {recipe.member} was {loss:.3g} in epoch {number}"
+                errors.setdefault(recipe, diverged(recipe, sign))
         if len(errors) == len(recipes):
             break
         on_epoch(sum(means) / len(means))
@@ -136,8 +137,6 @@ def _loop(program: Recipe, task: Task, examples: int, *, batched: bool) -> _Loop
     return _Loop(graph, jax.jit(initial), jax.jit(each), batched)
 
 
-def _diverged(recipe: Recipe, loss: float, epoch: int) -> InputError:
-    return InputError(
-        f"Training diverged: the loss of member {recipe.member} was {loss:.3g} in epoch {epoch}. "
-        f"Lower train.learning_rate, which is {recipe.training.learning_rate:g}."
-    )
+def diverged(recipe: Recipe, sign: str) -> InputError:
+    rate = recipe.training.learning_rate
+    return InputError(f"Training diverged: {sign}. Lower train.learning_rate, which is {rate:g}.")

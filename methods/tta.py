@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.datasets.errors import check_count
+from shiftbench.datasets.errors import check_count, check_kind
 from shiftbench.methods import parallel
 from shiftbench.methods.deterministic import Deterministic
 from shiftbench.methods.method import Method, Predictor, merge_samples
@@ -28,6 +28,7 @@ class TTA(Method):
     base: Method = dataclasses.field(default_factory=Deterministic)
 
     def __post_init__(self) -> None:
+        check_kind("method.base", self.base, Method)
         check_count("method.pixels", self.pixels, most=32)
 
     def recipes(self, base: Recipe) -> list[Recipe]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import table
 
-PARTS = ("networks", "commands")
+PARTS = ("networks", "scoring", "commands")
 
 
 def main() -> None:

@@ -41,12 +41,9 @@ def ood_detection(known: Outcomes, unknown: Outcomes) -> dict[str, float]:
 
     A score that is 0 throughout, as one network's mutual information is, does not apply.
     """
-    return {
-        "ood_auroc" if name == "entropy" else f"ood_auroc_{name}": detection.auroc(inside, outside)
-        for name, inside in known.uncertainties.items()
-        if (outside := unknown.uncertainties.get(name)) is not None
-        and (name == "entropy" or inside.any() or outside.any())
-    }
+    return detection.by_score(
+        {"ood_auroc": detection.auroc}, known.uncertainties, unknown.uncertainties
+    )
 
 
 def _mean(values: np.ndarray) -> float:

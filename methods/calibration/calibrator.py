@@ -33,11 +33,6 @@ class Uncalibrated:
         return prediction.log_probs
 
 
-def calibrated(fitted: Fitted, prediction: Prediction) -> Prediction:
-    """Replace the distribution; the scores stay as they were pooled."""
-    return prediction._replace(log_probs=fitted.log_probs(prediction))
-
-
 def fitted_scalars(fitted: Fitted) -> dict[str, float]:
     """The fitted values that fit in a table, such as `temperature`."""
     return {name: value for name, value in vars(fitted).items() if isinstance(value, float)}

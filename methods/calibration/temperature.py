@@ -2,12 +2,13 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize
 
-from shiftbench.datasets.errors import InputError
-from shiftbench.methods.prediction import Prediction, log_softmax
+from shiftbench.datasets.errors import InputError, check_number
+from shiftbench.methods.blocks import map_blocks
+from shiftbench.methods.prediction import Prediction, log_softmax, row_dot
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,34 +17,61 @@ class Temperature:
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedTemperature":
         """The NLL is convex in 1/T, so its minimum is the one root of its slope."""
-        logits = prediction.log_probs.astype(np.float64)
-        logits -= logits.max(axis=1, keepdims=True)
-        true = logits[np.arange(len(labels)), labels]
+        log_probs = prediction.log_probs
+        top = log_probs.max(axis=1)
+        gaps = top - log_probs[np.arange(len(labels)), labels]
         # A label of probability 0 costs the same at every T.
-        logits, true = logits[np.isfinite(true)], true[np.isfinite(true)]
-        finite = np.where(np.isfinite(logits), logits, 0)
-
-        def slope(log_inverse: float) -> float:
-            weights = np.exp(logits * math.exp(log_inverse))
-            return float(np.mean((weights * finite).sum(axis=1) / weights.sum(axis=1) - true))
-
-        if not np.any(true < 0):
+        counted = np.isfinite(gaps)
+        mistakes = gaps[counted & (gaps > 0)]
+        if not len(mistakes):
             raise InputError(
                 "No temperature fits: the validation data has no misclassified example, so its NLL "
                 "keeps falling as T goes to 0. Use more validation data."
             )
-        start = -math.log(-true.min())
-        if slope(start - 40) >= 0:
-            raise InputError(
-                "No temperature fits: the validation predictions are no better than chance."
-            )
-        root = optimize.brentq(slope, start - 40, start + 40, xtol=1e-10)
-        return FittedTemperature(math.exp(-root))
+        unit = float(mistakes.mean(dtype=np.float64))
+
+        def slope_and_curvature(inverse: float) -> tuple[float, float]:
+            """Of the summed NLL, in log(1/T), at T = unit / inverse."""
+
+            def moments(rows: slice) -> tuple[float, float]:
+                logits = log_probs[rows] - top[rows, None]
+                logits *= inverse / unit
+                weights = np.exp(np.maximum(logits, -1e4, out=logits))
+                total = weights.sum(axis=1)
+                weights *= logits
+                mean = weights.sum(axis=1) / total
+                variance = row_dot(weights, logits) / total - mean**2
+                return mean.sum(where=counted[rows], dtype=np.float64), variance.sum()
+
+            mean, variance = np.sum(map_blocks(moments, *log_probs.shape), axis=0).tolist()
+            return mean + inverse * len(mistakes), variance
+
+        return FittedTemperature(unit / _root(slope_and_curvature))
 
 
 @dataclasses.dataclass(frozen=True)
 class FittedTemperature:
     temperature: float
 
+    def __post_init__(self) -> None:
+        check_number("temperature", self.temperature, above=0)
+
     def log_probs(self, prediction: Prediction) -> np.ndarray:
         return log_softmax(prediction.log_probs.astype(np.float64) / self.temperature)
+
+
+def _root(slope_and_curvature: Callable[[float], tuple[float, float]]) -> float:
+    """Newton's steps in log space from 1, bisecting where they would leave the bracket."""
+    at, low, high = 0.0, -40.0, 40.0
+    while high - low > 1e-6:
+        slope, curvature = slope_and_curvature(math.exp(at))
+        step = max(-2.0, min(2.0, -slope / max(curvature, 1e-300)))
+        if abs(step) < 1e-4 and curvature > 0:
+            return math.exp(at + step)
+        low, high = (low, at) if slope >= 0 else (at, high)
+        at = at + step if low < at + step < high else (low + high) / 2
+    if at < -39:
+        raise InputError(
+            "No temperature fits: the validation predictions are no better than chance."
+        )
+    return math.exp(at)

@@ -14,11 +14,15 @@ from shiftbench import results, store
 def add(tmp_path):
     """Files a run with one accuracy on clean data."""
 
-    def add(method, seed, accuracy, *, variant="", folder="results", **settings):
+    def add(
+        method, seed, accuracy, *, variant="", folder="results", code="c", inputs="i", **settings
+    ):
         labels = store.Labels("digits", "lenet", method, "none", variant, seed)
-        run = store.Run(store.run_id(method, f"{seed}{accuracy}"), labels, settings, {})
+        run = store.Run(store.run_id(method, f"{seed}{accuracy}"), labels, settings, code, {})
         row = {"test_set": "t", "shift": "clean", "severity": 0, "amount": None, "unit": ""}
-        store.run_folder(tmp_path / folder, run.id).record(run, [row | {"accuracy": accuracy}])
+        store.run_folder(tmp_path / folder, run.id).record(
+            run, [row | {"accuracy": accuracy, "inputs": inputs}]
+        )
 
     return add
 
@@ -46,6 +50,16 @@ def test_runs_are_seeds_of_one_another_only_when_all_else_agrees(add, tmp_path):
         "data=x epochs=2": [2],
         "data=y epochs=1": [3],
     }
+
+
+def test_other_code_or_other_inputs_are_never_pooled(add, command):
+    add("a", 0, 0.1)
+    add("a", 1, 0.2, inputs="j")
+    add("b", 0, 0.3)
+    add("b", 1, 0.4, code="d")
+    _, text, _ = command("compare")
+    assert "±" not in text
+    assert all(x in text for x in ("clean (inputs i)", "clean (inputs j)", "code=c", "code=d"))
 
 
 def test_many_methods_still_fit_100_columns(add, command):

@@ -5,14 +5,16 @@ import importlib
 import os
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
 
 import shiftbench
 from shiftbench import evaluator
-from shiftbench.keys import key
+from shiftbench.keys import begin_request, key
 from shiftbench.methods import training
+from shiftbench.methods.networks.lenet import LeNet
 from shiftbench.sources import code_behind
 
 METHOD = """
@@ -102,7 +104,23 @@ def test_a_file_edited_under_a_running_python_is_not_trusted(tmp_path, monkeypat
 
 @pytest.mark.parametrize("opaque", [lambda x: x, object()])
 def test_what_cannot_be_described_is_never_cached(opaque):
-    assert key(opaque) != key(opaque)
+    first = key(opaque)
+    assert key(opaque) == first
+    begin_request()
+    assert key(opaque) != first
+
+
+def test_a_network_typed_into_a_notebook_runs_and_is_trained_each_time(command, monkeypatch):
+    notebook = types.ModuleType("notebook")
+    notebook.Mine = type("Mine", (LeNet,), {"__module__": "notebook"})
+    monkeypatch.setitem(sys.modules, "notebook", notebook)
+    for _ in range(2):
+        status, _, log = command(
+            "run", "network._target_=notebook.Mine", "train.epochs=1", "shift=[]"
+        )
+        assert status == 0
+        assert "Training" in log
+    assert shiftbench.load_results().run.nunique() == 1
 
 
 def test_one_pixel_or_label_changes_the_key(digits):

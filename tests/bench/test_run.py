@@ -173,6 +173,14 @@ def test_a_run_folder_holds_what_its_rows_were_made_from(run, tmp_path):
         ("seed=-1", "seed must be"),
         ("seed=0,1", "Add -m"),
         ("ensemble", "KEY=VALUE"),
+        ("-m seed=range(0,0)", "from 1 to"),
+        ("method.members=3", "method=deterministic has no settings"),
+        ("method=ensemble method.base=forest", "Unknown method 'forest'"),
+        ("train=3", "train.epochs"),
+        ("eval=null", "eval.batch_size"),
+        ("shift.rotation.transform=3", "group of settings"),
+        ("shift.rotation.transform.path=foo.bar", "Cannot import"),
+        ("+shift.foo=3", "must be a Shift"),
         ("eval.batch_size=0", "eval.batch_size"),
         ("method._target_=nowhere.Method", "Cannot import"),
     ],
@@ -183,6 +191,20 @@ def test_bad_settings_are_named_before_any_training(command, work, tmp_path, set
     assert words in errors
     assert len(errors.splitlines()) == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_divergence_in_the_last_step_is_caught(run):
+    with pytest.raises(shiftbench.InputError, match="diverged"):
+        run("train.batch_size=10000", "train.learning_rate=1e3", "severities=0")
+
+
+def test_a_changed_metric_is_measured_again_without_a_forward_pass(run, work):
+    plain = run()
+    work.clear()
+    for coverage in (0.8, 0.95, 0.8):
+        rows = run("metric=conformal", f"metric.conformal.coverage={coverage}")
+        assert rows.lac_coverage[0] == pytest.approx(coverage, abs=0.03)
+    assert (rows.run[0], work) == (plain.run[0], [])
 
 
 def test_a_diverged_job_writes_no_row_and_the_sweep_goes_on(command, tmp_path):

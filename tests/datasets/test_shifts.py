@@ -43,6 +43,12 @@ def test_translation_is_a_cyclic_roll(digits, pixels):
     np.testing.assert_allclose(shifted(translate, images, pixels), expected, atol=1e-7)
 
 
+def test_translation_by_a_fraction_blends(random):
+    images = random.random((1, 4, 6, 1), dtype=np.float32)
+    expected = ndimage.shift(images, (0, 0, -1.25, 0), order=1, mode="grid-wrap")
+    np.testing.assert_allclose(shifted(translate, images, -1.25), expected, atol=1e-6)
+
+
 def test_randomness_follows_example_shift_and_severity_but_not_the_batch():
     split = Split(np.zeros((10, 4, 4, 1), np.float32))
     noisy = TestSet("noise", split, 1, 1.0, "", add_noise)

@@ -1,0 +1,153 @@
+"""Calibrate and measure: the path that our own runs and anyone's predictions share."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+
+from shiftbench.datasets.errors import InputError
+from shiftbench.methods.calibration.calibrator import (
+    Calibrator,
+    Fitted,
+    Uncalibrated,
+    fitted_scalars,
+)
+from shiftbench.methods.prediction import Prediction
+from shiftbench.metrics.evidence import Evidence, Metric, Predictions
+from shiftbench.metrics.outcomes import Outcomes
+from shiftbench.metrics.summary import ood_detection, summarise
+
+FOLDS = 5
+
+Scorable = Predictions | Outcomes
+"""Top-label input comes as outcomes already."""
+
+
+class NoValidationData(InputError):
+    """A threshold was to be chosen, and there are no rows to choose it on."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Assessor:
+    """Calibrators and thresholds are fitted on `validation`.
+
+    Without it the calibrator is cross-fitted on `clean`: each row, in any set, is calibrated by a
+    fit that did not see the clean row at its position.
+    """
+
+    calibrator: Calibrator
+    metrics: Mapping[str, Metric]
+    validation: Scorable | None
+    clean: Scorable | None
+
+    def assess(self, test_set: Scorable) -> tuple[Outcomes, dict[str, float]]:
+        """What happened on each example, and the metrics with the calibrator's fitted scalars."""
+        evidence = self.evidence(test_set)
+        columns = summarise(evidence.outcomes)
+        if evidence.clean is not None:
+            columns |= ood_detection(evidence.clean, evidence.outcomes)
+        for metric in self.metrics.values():
+            columns |= metric(evidence)
+        return evidence.outcomes, columns | (fitted_scalars(self.fitted) if self.fitted else {})
+
+    def evidence(self, test_set: Scorable) -> Evidence:
+        if test_set is self.clean:
+            return self._clean
+        evidence = self._evidence(self._calibrated(test_set))
+        if test_set.labels is None and self.clean is not None:
+            return dataclasses.replace(evidence, clean=self._clean.outcomes)
+        return evidence
+
+    def cross_fitted_nll(self) -> float:
+        """The figure to choose by: of the validation data if there is any, or NaN."""
+        try:
+            nll = self._evidence(self._held_out).outcomes.nll
+        except InputError:
+            if not self.fitted:
+                raise
+            return np.nan  # The whole has a fit, but a fold is too small for one.
+        return np.nan if nll is None else float(nll.mean())
+
+    @functools.cached_property
+    def fitted(self) -> Fitted | None:
+        """The one fit that test sets go through; None where they need none or are cross-fitted."""
+        if self.validation is None or isinstance(self.calibrator, Uncalibrated):
+            return None
+        return self.calibrator.fit(*self._fitting_data)
+
+    @functools.cached_property
+    def _clean(self) -> Evidence:
+        assert self.clean is not None
+        return self._evidence(self._calibrated(self.clean))
+
+    def _calibrated(self, test_set: Scorable) -> Scorable:
+        if isinstance(self.calibrator, Uncalibrated):
+            return test_set
+        fits = ([self.fitted], np.zeros(1, int)) if self.fitted else self._cross_fits
+        return _through(*fits, _distributions(test_set))
+
+    @functools.cached_property
+    def _held_out(self) -> Scorable:
+        """The rows that are fitted on, each calibrated by a fit that did not see it."""
+        if isinstance(self.calibrator, Uncalibrated):
+            return self._fitting_set
+        return _through(*self._cross_fits, Predictions.of(*self._fitting_data))
+
+    def _evidence(self, calibrated: Scorable) -> Evidence:
+        if isinstance(calibrated, Outcomes):
+            return Evidence(calibrated, None, self._validation_evidence)
+        return Evidence(calibrated.outcomes, calibrated, self._validation_evidence)
+
+    def _validation_evidence(self) -> Evidence:
+        if self.validation is None:
+            raise NoValidationData(
+                "Conformal sets and referral choose a threshold on validation data, and there is "
+                "none. Add val_labels with val_logits or val_probs, or a split column."
+            )
+        return self._evidence(self._held_out)
+
+    @property
+    def _fitting_set(self) -> Scorable:
+        chosen = self.validation or self.clean
+        if chosen is None:
+            raise InputError("A calibrator needs validation data or clean data to be fitted on.")
+        return chosen
+
+    @functools.cached_property
+    def _fitting_data(self) -> tuple[Prediction, np.ndarray]:
+        predictions = _distributions(self._fitting_set)
+        assert predictions.labels is not None
+        return predictions.whole(), predictions.labels
+
+    @functools.cached_property
+    def _cross_fits(self) -> tuple[list[Fitted], np.ndarray]:
+        """A fit without each fold, and each row's fold: seeded, with mistakes spread evenly."""
+        prediction, labels = self._fitting_data
+        if len(labels) < 2 * FOLDS:
+            raise InputError(f"Cross-fitting needs at least {2 * FOLDS} rows; got {len(labels)}.")
+        correct = prediction.log_probs.argmax(axis=1) == labels
+        order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels, correct))
+        folds = np.argsort(order) % FOLDS
+        others = (folds != fold for fold in range(FOLDS))
+        return [self.calibrator.fit(prediction.rows(x), labels[x]) for x in others], folds
+
+
+def _through(fits: list[Fitted], folds: np.ndarray, predictions: Predictions) -> Predictions:
+    """Row i goes through `fits[folds[i]]`, with `folds` repeated as far as is needed."""
+
+    def block(rows: slice) -> Prediction:
+        prediction = predictions.block(rows)
+        own = folds[np.arange(rows.start, rows.stop) % len(folds)]
+        log_probs = np.empty(prediction.log_probs.shape)
+        for fold in np.unique(own):
+            log_probs[own == fold] = fits[fold].log_probs(prediction.rows(own == fold))
+        return prediction._replace(log_probs=log_probs)
+
+    return dataclasses.replace(predictions, block=block)
+
+
+def _distributions(scorable: Scorable) -> Predictions:
+    if isinstance(scorable, Outcomes):
+        raise InputError("A calibrator needs every class's logit or probability, not only the top.")
+    return scorable

@@ -1,0 +1,85 @@
+"""A fitted calibrator as users keep it: apply it to new predictions, save it, load it."""
+
+import dataclasses
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftbench import atomic, given_arrays
+from shiftbench.checking import checked
+from shiftbench.datasets.errors import InputError
+from shiftbench.given import GivenSet
+from shiftbench.methods.calibration.calibrator import Calibrator, Fitted
+from shiftbench.metrics.evidence import Predictions
+from shiftbench.scoring import named
+
+
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    """Fitted on `classes` classes of `logits` or `probs`. Fitted values show as attributes."""
+
+    fitted: Fitted
+    kind: str
+    classes: int
+
+    def __call__(
+        self, *, logits: ArrayLike | None = None, probs: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Calibrated probabilities [N, K], for input [N, K] or [S, N, K]."""
+        given = given_arrays.unlabelled(logits=logits, probs=probs)
+        if (given.kind, given.values.shape[2]) != (self.kind, self.classes):
+            raise InputError(
+                f"This calibrator was fitted on {self.kind} of {self.classes} classes; "
+                f"got {given.kind} of {given.values.shape[2]}."
+            )
+        blocks = _predictions(given).map(lambda block, _: np.exp(self.fitted.log_probs(block)))
+        return np.concatenate(blocks)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("fitted"), name)
+
+    def save(self, file: str | PathLike[str]) -> None:
+        """An .npz of plain arrays, which every later release reads."""
+        from shiftbench.methods.calibration import saving
+
+        arrays, fitted = saving.to_arrays(self.fitted)
+        about = {"calibrator": fitted, "kind": self.kind, "classes": self.classes}
+        atomic.write_arrays(Path(file), arrays, about)
+
+
+def calibrate(
+    name: str | Calibrator,
+    *,
+    labels: ArrayLike,
+    logits: ArrayLike | None = None,
+    probs: ArrayLike | None = None,
+) -> Calibration:
+    """Fit a calibrator on validation predictions, shaped as for `score`."""
+    given = given_arrays.from_arrays({"labels": labels, "logits": logits, "probs": probs})
+    return fit_calibration(named("calibrator", name), given.sets[0])
+
+
+def fit_calibration(calibrator: Calibrator, given: GivenSet) -> Calibration:
+    assert given.labels is not None
+    fitted = calibrator.fit(_predictions(given).whole(), given.labels)
+    return Calibration(fitted, given.kind, given.values.shape[2])
+
+
+def load_calibrator(file: str | PathLike[str]) -> Calibration:
+    """Read what `Calibration.save` wrote. No code from the file is run."""
+    from shiftbench.methods.calibration import saving
+
+    arrays, about = atomic.read_arrays(Path(file))
+    if about.keys() != {"calibrator", "kind", "classes"}:
+        raise InputError(f"{file} is not a saved calibrator.")
+    fitted = saving.from_arrays(arrays, about["calibrator"])
+    return Calibration(fitted, about["kind"], about["classes"])
+
+
+def _predictions(given: GivenSet) -> Predictions:
+    predictions = checked(given)
+    assert isinstance(predictions, Predictions)
+    return predictions

@@ -1,0 +1,53 @@
+"""`shiftbench run`."""
+
+import argparse
+from pathlib import Path
+
+from shiftbench.datasets.errors import InputError
+
+HELP = "train, shift, score and tabulate"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example: shiftbench run -m method=deterministic,ensemble seed=0,1,2"
+    parser.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="sweep over lists such as a,b"
+    )
+    parser.add_argument("--show", action="store_true", help="print the settings instead of running")
+    add_config_dir(parser)
+
+
+def add_config_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config-dir",
+        action="append",
+        type=Path,
+        default=[],
+        metavar="DIR",
+        help="a folder with options of your own, as DIR/method/NAME.yaml",
+    )
+
+
+def main(arguments: argparse.Namespace) -> None:
+    import yaml
+
+    from shiftbench import api, compare, config, progress
+
+    configs = config.compose(
+        arguments.settings, multirun=arguments.multirun, config_dirs=arguments.config_dir
+    )
+    if arguments.show:
+        print(yaml.safe_dump_all([x.values for x in configs], sort_keys=False, allow_unicode=True))
+        return
+    finished = api.run_configs(configs)
+    if finished.files:
+        rows = finished.rows.drop_duplicates(["run", "test_set"])
+        single = rows["run"].nunique() == 1
+        print(
+            compare.one_run(rows) if single else compare.comparison(rows, compare.DEFAULT_METRICS)
+        )
+    for file in finished.files:
+        progress.say(f"Wrote {file}")
+    if finished.failures:
+        raise InputError("\n".join(finished.failures))

@@ -1,0 +1,31 @@
+"""File a user's predictions as a run, so that they stand in tables beside the built-in methods."""
+
+from pathlib import Path
+
+from shiftbench import checking, rows, store
+from shiftbench.assessment import Assessor
+from shiftbench.keys import describe, digest, flatten, key
+from shiftbench.scoring import Scorer
+
+
+def file_run(scorer: Scorer, assessor: Assessor, labels: store.Labels, results_dir: Path) -> None:
+    """Filing other predictions under the same labels puts those in the tables instead."""
+    given = scorer.given
+    truth = next((x.labels for x in given.sets if x.labels is not None), None)
+    settings = flatten(describe({"calibrator": assessor.calibrator}))
+    settings["data"] = digest(describe(truth))[:8]
+    content = [
+        (x.kind, x.values, x.labels, x.predicted) for x in (*given.sets, given.validation) if x
+    ]
+    run_key = key(rows, checking, content, assessor.calibrator, vars(labels))
+    run = store.Run(store.run_id(labels.method, run_key), labels, settings, "", store.provenance())
+    sets = [
+        rows.Predicted(
+            key=key(x.shift, x.severity, x.labels),
+            about={"shift": x.shift, "severity": x.severity, "amount": None, "unit": ""},
+            predictions=predictions,
+        )
+        for x, predictions in zip(given.sets, scorer.sets.values(), strict=True)
+    ]
+    folder = store.run_folder(results_dir, run.id)
+    folder.record(run, list(rows.measure(folder, assessor, sets)))
