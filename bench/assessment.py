@@ -67,7 +67,7 @@ class Assessor:
             if not self.fitted:
                 raise
             return np.nan  # The whole has a fit, but a fold is too small for one.
-        return np.nan if nll is None else float(nll.mean())
+        return np.nan if nll is None else float(nll.mean(dtype=np.float64))
 
     @functools.cached_property
     def fitted(self) -> Fitted | None:

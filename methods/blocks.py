@@ -5,9 +5,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 Result = TypeVar("Result")
 
 BLOCK_VALUES = 2**17
+
+# Once glibc has freed a buffer this large, it reuses smaller ones instead of returning their pages
+# to the kernel after each block, which would double the time. The buffer is never touched.
+np.empty(30 * 2**20, np.uint8)
 
 
 def map_blocks(function: Callable[[slice], Result], rows: int, width: int) -> list[Result]:

@@ -46,19 +46,20 @@ class Samples(NamedTuple):
         """
         xp = self.logits.__array_namespace__()
         members, probs, log_total = _normalise(self.logits)
-        expected_entropy = xp.mean(entropy(probs, members), axis=0)
+        expected_entropy, energy = entropy(probs, members), -log_total
         if len(members) == 1:
-            log_probs = members[0]
-            information = divergence = variance = xp.zeros_like(expected_entropy)
+            log_probs, expected_entropy, energy = members[0], expected_entropy[0], energy[0]
+            information = divergence = variance = xp.zeros_like(energy)
         else:
             log_probs = logsumexp(members, axis=0, divisor=len(members))
+            expected_entropy, energy = xp.mean(expected_entropy, axis=0), xp.mean(energy, axis=0)
             information, divergence, variance = _disagreement(members, log_probs)
         scores = {
             "expected_entropy": expected_entropy,
             "mutual_information": information,
             "expected_kl": divergence,
             "softmax_variance": variance,
-            "energy": -xp.mean(log_total, axis=0),
+            "energy": energy,
         }
         return Prediction(log_probs, scores)
 
@@ -79,7 +80,9 @@ def logsumexp(values: Array, *, axis: int, divisor: int = 1) -> Array:
 def entropy(probs: Array, log_probs: Array) -> Array:
     """-Σ p log p along the last axis, with 0 log 0 = 0."""
     xp = probs.__array_namespace__()
-    return xp.abs(row_dot(probs, xp.maximum(log_probs, -1e30)))
+    if xp is not np or log_probs.min(initial=0) < -1e30:  # Looking costs less than copying.
+        log_probs = xp.maximum(log_probs, -1e30)
+    return xp.abs(row_dot(probs, log_probs))
 
 
 def row_dot(a: Array, b: Array) -> Array:
@@ -113,6 +116,7 @@ def _normalise(logits: Array) -> tuple[Array, Array, Array]:
     log_probs = logits - top
     probs = xp.exp(log_probs)
     total = xp.sum(probs, axis=-1, keepdims=True)
-    log_probs -= xp.log(total)
+    log_total = xp.log(total)
+    log_probs -= log_total
     probs *= 1 / total
-    return log_probs, probs, (top + xp.log(total))[..., 0]
+    return log_probs, probs, (top + log_total)[..., 0]

@@ -77,9 +77,9 @@ def ours(labels: np.ndarray, logits: np.ndarray, probs: np.ndarray) -> dict[str,
     tracemalloc.start()
     for function in work.values():
         function()
-    return figures | {
-        "peak memory over the input's": 1 + tracemalloc.get_traced_memory()[1] / logits.nbytes
-    }
+    peak = logits.nbytes + tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return figures | {"peak memory over the input's": peak / logits.nbytes}
 
 
 def peers(labels: np.ndarray, logits: np.ndarray, probs: np.ndarray) -> dict[str, float]:

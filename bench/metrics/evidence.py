@@ -40,7 +40,18 @@ class Predictions:
         return map_blocks(on_block, self.count, self.width)
 
     def whole(self) -> Prediction:
-        return Prediction.join(self.map(lambda prediction, _: prediction))
+        """All rows in one array, written in place."""
+        first = self.block(slice(0, min(2, self.count))).log_probs
+        log_probs = np.empty_like(first, shape=(self.count, first.shape[1]))
+
+        def fill(rows: slice) -> Prediction:
+            part = self.block(rows)
+            log_probs[rows] = part.log_probs
+            return part._replace(log_probs=np.empty(0))
+
+        return Prediction(
+            log_probs, Prediction.join(map_blocks(fill, self.count, self.width)).scores
+        )
 
     @functools.cached_property
     def outcomes(self) -> Outcomes:

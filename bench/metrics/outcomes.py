@@ -62,11 +62,23 @@ def outcomes(prediction: Prediction, labels: np.ndarray | None) -> Outcomes:
     log_probs = prediction.log_probs
     probs = np.exp(log_probs)
     scores = {"entropy": entropy(probs, log_probs), **prediction.scores}
-    rows, predicted = np.arange(len(probs)), log_probs.argmax(axis=1)
+    predicted = _top_class(log_probs)
+    rows = np.arange(len(probs))
     probs[rows, predicted] = 0
-    unlabelled = Outcomes(predicted, probs.sum(axis=1), scores)
+    doubt = probs.sum(axis=1)
     if labels is None:
-        return unlabelled
-    nll = np.abs(log_probs[rows, labels], dtype=np.float64)
-    brier = row_dot(probs, probs) + unlabelled.confidence**2 + 1 - 2 * np.exp(-nll)
-    return dataclasses.replace(unlabelled, labels=labels, nll=nll, brier=brier.clip(min=0))
+        return Outcomes(predicted, doubt, scores)
+    nll = np.abs(log_probs[rows, labels])
+    # Written around the top class, so that nothing cancels where that is right and near 1.
+    miss = np.where(predicted == labels, doubt**2, (1 - doubt) ** 2 + 1 - 2 * np.exp(-nll))
+    return Outcomes(predicted, doubt, scores, labels, nll, row_dot(probs, probs) + miss)
+
+
+def _top_class(values: np.ndarray) -> np.ndarray:
+    """`argmax(axis=1)`, which NumPy takes row by row, and slowly, where rows are not contiguous."""
+    classes = values.shape[1]
+    if values.flags.c_contiguous or classes > 255:
+        return values.argmax(axis=1)
+    ranks = np.arange(classes, 0, -1, dtype=np.uint8)
+    is_top = (values == values.max(axis=1, keepdims=True)).view(np.uint8)
+    return classes - (is_top * ranks).max(axis=1).astype(np.intp)
