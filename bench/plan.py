@@ -50,8 +50,9 @@ def _job(experiment: Experiment, data: Dataset) -> Job:
     sets = [
         TestSet("validation", data.validation),
         TestSet("clean", data.test),
-        *testsets.shifted_sets(data.test, experiment.shifts, experiment.severities),
-        *map(load_ood, experiment.ood),
+        *testsets.shifted_sets(data, experiment.shifts, experiment.severities),
+        *(TestSet(f"ood/{name}", split) for name, split in data.ood.items()),
+        *(load_ood(str(name), data.task) for name in experiment.ood),
     ]
     predictor_key = key(evaluator, training, experiment.method, experiment.recipe, data)
     settings = {

@@ -16,7 +16,7 @@ from shiftbench.store import Labels, Request, Run
 LABELS = tuple(field.name for field in dataclasses.fields(Labels))
 FIRST = ("run", *LABELS, "shift", "severity", "amount", "examples", *HEADLINE)
 COSTS = ("parameters", "passes", "train_seconds", "predict_seconds")
-LAST = ("val_nll", *COSTS, "unit", "device", "inputs", "test_set")
+LAST = ("val_nll", *COSTS, "unit", "suite", "device", "inputs", "test_set")
 
 
 def load_results(results_dir: str | Path = "results") -> pd.DataFrame:

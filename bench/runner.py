@@ -147,6 +147,7 @@ def _record(job: Job) -> None:
             "severity": test_set.severity,
             "amount": test_set.amount,
             "unit": test_set.unit,
+            "suite": test_set.suite,
             "inputs": source_key(test_set.split, test_set.transform)[:6],
             **vars(cost),
         }

@@ -15,11 +15,13 @@ Array = Any
 class Split:
     """Images [N, H, W, C] as bytes or as floats in [0, 1], with class indices [N] unless OOD.
 
-    An example's id is its position.
+    An example's id is its position. `inputs` may be memory-mapped, and a loader that has their
+    fingerprint on file passes it as `known_fingerprint`, which saves reading them.
     """
 
     inputs: np.ndarray
     labels: np.ndarray | None = None
+    known_fingerprint: str = ""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -27,6 +29,8 @@ class Split:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A hash of the content."""
+        if self.known_fingerprint:
+            return self.known_fingerprint
         content = hashlib.sha256()
         for array in (self.inputs, self.labels):
             if array is not None:
@@ -59,14 +63,18 @@ class Task:
         return cls(shape, classes, tuple(mean.tolist()), tuple(std.tolist()), mirrorable)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Dataset:
-    """Networks learn from `train`, calibrators from `validation`; `test` is only ever scored."""
+    """Networks learn from `train`, calibrators from `validation`; `test` is only ever scored.
+
+    `ood` holds the OOD sets that come with the data, such as classes that were held out.
+    """
 
     task: Task
     train: Split
     validation: Split
     test: Split
+    ood: dict[str, Split] = dataclasses.field(default_factory=dict)
 
 
 class Source(Protocol):

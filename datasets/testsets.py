@@ -4,11 +4,12 @@ import dataclasses
 import functools
 import zlib
 from collections.abc import Callable, Sequence
+from typing import Protocol, runtime_checkable
 
 import jax
 import numpy as np
 
-from shiftbench.datasets.dataset import Split, to_unit_range
+from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
 from shiftbench.datasets.errors import InputError, check_kind, check_number
 
 Transform = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
@@ -18,13 +19,26 @@ The amount is traced, so all severities share one compilation.
 """
 
 
+@runtime_checkable
+class Shift(Protocol):
+    """A frozen dataclass that gives test sets at severity 1, 2, ..., generated or stored."""
+
+    @property
+    def severities(self) -> int: ...
+
+    def test_sets(self, name: str, data: Dataset, severities: Sequence[int]) -> list["TestSet"]:
+        """Raises an InputError if the shift does not suit `data`."""
+        ...
+
+
 @dataclasses.dataclass(frozen=True)
-class Shift:
-    """A transform with its amount at severity 1, 2, ..."""
+class GeneratedShift:
+    """A transform with its amount at severity 1, 2, ... Shifts of one `suite` may be pooled."""
 
     transform: Transform
     amounts: tuple[float, ...]
     unit: str = ""
+    suite: str = ""
 
     def __post_init__(self) -> None:
         check_kind("A shift's transform", self.transform, Callable)
@@ -32,6 +46,24 @@ class Shift:
             raise InputError(f"A shift's amounts must be a list of numbers; got {self.amounts!r}.")
         for amount in self.amounts:
             check_number("A shift's amount", amount)
+
+    @property
+    def severities(self) -> int:
+        return len(self.amounts)
+
+    def test_sets(self, name: str, data: Dataset, severities: Sequence[int]) -> list["TestSet"]:
+        return [
+            TestSet(
+                name,
+                data.test,
+                x,
+                float(self.amounts[x - 1]),
+                self.unit,
+                self.transform,
+                self.suite,
+            )
+            for x in severities
+        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +78,7 @@ class TestSet:
     amount: float | None = None
     unit: str = ""
     transform: Transform | None = None
+    suite: str = ""
 
     def batch(self, start: int, size: int) -> jax.Array:
         """Images [size, H, W, C] in [0, 1], padded with the last example so that one shape serves.
@@ -71,21 +104,20 @@ def _shifted(
 
 
 def shifted_sets(
-    split: Split, shifts: dict[str, Shift], severities: Sequence[int] | None
+    data: Dataset, shifts: dict[str, Shift], severities: Sequence[int] | None
 ) -> list[TestSet]:
     """Each shift at those of `severities` that it has, or at all of its own for None.
 
     Severity 0 stands for the clean set and adds nothing here.
     """
-    most = max((len(shift.amounts) for shift in shifts.values()), default=0)
+    most = max((shift.severities for shift in shifts.values()), default=0)
     for severity in severities or ():
         if type(severity) is not int or not 0 <= severity <= most:
-            ranges = [f"1 to {len(shift.amounts)} for {name}" for name, shift in shifts.items()]
+            ranges = [f"1 to {shift.severities} for {name}" for name, shift in shifts.items()]
             valid = ", ".join(["0 for clean data", *ranges])
             raise InputError(f"Severity {severity!r} is out of range. Choose from: {valid}.")
-    return [
-        TestSet(name, split, severity, float(amount), shift.unit, shift.transform)
-        for name, shift in shifts.items()
-        for severity, amount in enumerate(shift.amounts, start=1)
-        if severities is None or severity in severities
-    ]
+    sets = []
+    for name, shift in shifts.items():
+        own = [x for x in range(1, shift.severities + 1) if severities is None or x in severities]
+        sets += shift.test_sets(name, data, own)
+    return sets

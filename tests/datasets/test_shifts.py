@@ -9,7 +9,7 @@ from shiftbench import InputError
 from shiftbench.datasets.dataset import Split
 from shiftbench.datasets.embedded import MnistSmall, fashion_mnist_small
 from shiftbench.datasets.geometric import rotate, translate
-from shiftbench.datasets.testsets import Shift, TestSet, shifted_sets
+from shiftbench.datasets.testsets import GeneratedShift, TestSet, shifted_sets
 
 
 def shifted(transform, images, amount):
@@ -60,15 +60,18 @@ def test_randomness_follows_example_shift_and_severity_but_not_the_batch():
 
 
 def test_each_shift_takes_the_severities_that_it_has(digits):
-    shifts = {"short": Shift(rotate, (5, 10)), "long": Shift(translate, (1, 2, 3))}
-    sets = shifted_sets(digits.test, shifts, [3, 0, 1, 1])
+    shifts = {
+        "short": GeneratedShift(rotate, (5, 10)),
+        "long": GeneratedShift(translate, (1, 2, 3)),
+    }
+    sets = shifted_sets(digits, shifts, [3, 0, 1, 1])
     assert [(x.name, x.severity, x.amount) for x in sets] == [
         ("short", 1, 5),
         ("long", 1, 1),
         ("long", 3, 3),
     ]
     with pytest.raises(InputError, match="1 to 2 for short, 1 to 3 for long"):
-        shifted_sets(digits.test, shifts, [4])
+        shifted_sets(digits, shifts, [4])
 
 
 def test_the_embedded_splits_are_disjoint_and_complete():
