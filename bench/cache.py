@@ -36,13 +36,16 @@ class Cache:
         if (stored := _read(self._network_file(recipe, data))) is None:
             return None
         arrays, about = stored
-        network = jax.tree.map_with_path(
-            lambda path, _: arrays[_name(path)], training.blueprint(recipe.program(), data.task)
+        outline = training.outline(recipe, data)
+        network, collected = jax.tree.map_with_path(
+            lambda path, _: jax.device_put(arrays[_name(path)]),
+            (outline.network, outline.collected),
         )
-        return Trained(recipe, jax.device_put(network), about["seconds"])
+        return Trained(recipe, network, collected, about["seconds"])
 
     def put_network(self, trained: Trained, data: Dataset) -> None:
-        arrays = {_name(path): x for path, x in jax.tree.leaves_with_path(trained.network)}
+        leaves = jax.tree.leaves_with_path((trained.network, trained.collected))
+        arrays = {_name(path): array for path, array in leaves}
         file = self._network_file(trained.recipe, data)
         atomic.write_arrays(file, arrays, {"seconds": trained.seconds})
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,14 +37,27 @@ def compile_predictor(predictor: Predictor, batch_shape: tuple[int, ...]) -> Com
     """Predictors that differ only in their weights share the compilation."""
     weights, structure = jax.tree.flatten(jax.device_put(predictor))
     batch = jax.ShapeDtypeStruct(batch_shape, np.float32)
-    program = _pooled.lower(structure, weights, batch).compile()
+    program = _pooled.lower(structure, 1, weights, batch).compile()
+    needed = getattr(program.memory_analysis(), "temp_size_in_bytes", 0)
+    if needed > parallel.room_for_activations():
+        parts = min(len(batch), 2 ** math.ceil(math.log2(needed / parallel.room_for_activations())))
+        program = _pooled.lower(structure, parts, weights, batch).compile()
     passes = jax.eval_shape(predictor, batch).logits.shape[0]
     return Compiled(functools.partial(program, weights), passes)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _pooled(structure: Any, weights: list[jax.Array], images: jax.Array) -> Prediction:
-    return jax.tree.unflatten(structure, weights)(images).pool()
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _pooled(structure: Any, parts: int, weights: list[jax.Array], inputs: jax.Array) -> Prediction:
+    """The batch goes through in `parts`, one after another, to bound the memory in use."""
+    predictor = jax.tree.unflatten(structure, weights)
+    count = len(inputs)
+    ids = np.minimum(np.arange(count + -count % parts), count - 1).reshape(parts, -1)
+    # Accelerators otherwise round the factors of products, by more than predictions may differ.
+    with jax.default_matmul_precision("highest"):
+        if parts == 1:
+            return predictor(inputs).pool()
+        pooled = jax.lax.map(lambda part: predictor(part).pool(), inputs[ids])
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], pooled)
 
 
 def predict(

@@ -16,6 +16,7 @@ from shiftbench.experiment import Experiment
 from shiftbench.keys import source_key
 from shiftbench.methods import parallel, training
 from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.step import blueprint
 from shiftbench.methods.training import Trained
 from shiftbench.metrics.evidence import Predictions
 from shiftbench.metrics.summary import summarise
@@ -39,7 +40,7 @@ def run_experiments(experiments: Sequence[Experiment]) -> Outcome:
     unpredicted = {job: keys for job in jobs if (keys := _unpredicted(job))}
     for job in unpredicted:
         for recipe in job.recipes:
-            training.blueprint(recipe.program(), job.data.task)
+            blueprint(recipe.program(), job.data.task)
     for folder in {job.experiment.results_dir for job in jobs}:
         folder.mkdir(parents=True, exist_ok=True)
     progress.say(f"Device: {parallel.device_name()}")

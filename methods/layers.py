@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from shiftbench.methods import conv_pool
+from shiftbench.methods.convolution import Convolve
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,11 +23,12 @@ class Mode:
 
     key: jax.Array | None = None
     training: bool = False
+    dtype: str = "float32"
 
     def branch(self, index: int) -> "Mode":
         """The same mode with independent randomness."""
         key = None if self.key is None else jax.random.fold_in(self.key, index)
-        return Mode(key, self.training)
+        return dataclasses.replace(self, key=key)
 
 
 class Layer(Protocol):
@@ -82,7 +84,27 @@ class Affine(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(shape[-1]))
 
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
-        return self.operation.finish(self.operation.product(x, self.kernel[...]), self.bias[...])
+        kernel, bias = self.kernel[...].astype(x.dtype), self.bias[...].astype(x.dtype)
+        return self.operation.finish(self.operation.product(x, kernel), bias)
+
+
+class BatchNorm(nnx.Module):
+    """Ioffe and Szegedy (2015). Only training uses or moves the batch's own statistics."""
+
+    def __init__(self, channels: int) -> None:
+        self.scale, self.bias = nnx.Param(jnp.ones(channels)), nnx.Param(jnp.zeros(channels))
+        self.mean, self.variance = (nnx.BatchStat(f(channels)) for f in (jnp.zeros, jnp.ones))
+
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        mean, variance = self.mean[...], self.variance[...]
+        if mode.training:
+            rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
+            mean = rows.mean(axis=0)
+            variance = jnp.maximum(jnp.square(rows).mean(axis=0) - mean**2, 0)
+            self.mean[...] += 0.1 * (mean - self.mean[...])
+            self.variance[...] += 0.1 * (variance - self.variance[...])
+        factor = self.scale[...] * jax.lax.rsqrt(variance + 1e-5)
+        return (x * factor + (self.bias[...] - mean * factor)).astype(x.dtype)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,6 +125,22 @@ class Layers:
 
     def dense(self, inputs: int, outputs: int, rngs: nnx.Rngs) -> Layer:
         return self.affine(DENSE, (inputs, outputs), rngs)
+
+    def norm(self, channels: int) -> Layer:
+        return BatchNorm(channels)
+
+    def conv(
+        self,
+        inputs: int,
+        outputs: int,
+        size: int,
+        rngs: nnx.Rngs,
+        *,
+        stride: int = 1,
+        padded: bool = True,
+    ) -> Layer:
+        operation = Operation(Convolve(stride, size // 2 * padded), jnp.add)
+        return self.affine(operation, (size, size, inputs, outputs), rngs)
 
     def conv_relu_pool(self, inputs: int, outputs: int, size: int, rngs: nnx.Rngs) -> Layer:
         """An unpadded convolution with a kernel of odd `size`, a ReLU, then 2×2 max-pooling."""

@@ -33,9 +33,30 @@ def run_each(program: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         return list(pool.map(lambda item: jax.block_until_ready(program(item)), items))
 
 
+def room_for_data() -> int:
+    """How many bytes of training data may lie on the device: a third of it, or 2 GB on a CPU."""
+    memory = jax.devices()[0].memory_stats() or {}
+    return memory.get("bytes_limit", 3 * 2**31) // 3
+
+
+def room_for_activations() -> int:
+    """How many bytes one call of a predictor may use: about a CPU's cache, or 4 GB."""
+    return 30 * 2**20 if on_cpu() else 2**32
+
+
+def batches_well(function: Callable[..., Any], *arguments: Any) -> bool:
+    """Whether several members should run as one batched program.
+
+    That gains only on an accelerator, and only for matrix products: convolutions become grouped
+    ones, which are slower than a member at a time.
+    """
+    return not on_cpu() and "conv_general" not in str(jax.make_jaxpr(function)(*arguments))
+
+
 def map_members(function: Callable[[Any], Result], stacked: Any) -> Result:
     """Inside a compiled program, apply `function` along the first axis of a pytree."""
-    return jax.lax.map(function, stacked) if on_cpu() else jax.vmap(function)(stacked)
+    batched = jax.vmap(function)
+    return batched(stacked) if batches_well(batched, stacked) else jax.lax.map(function, stacked)
 
 
 def stack(trees: Iterable[Item]) -> Item:

@@ -2,14 +2,15 @@
 
 import dataclasses
 import functools
-from typing import Protocol
 
 import jax
 import optax
 
-from shiftbench.datasets.errors import check_choice, check_count, check_number
-from shiftbench.methods.layers import Layers, Mode
-from shiftbench.methods.networks.network import Architecture, Network
+from shiftbench.datasets.errors import check_choice, check_count, check_kind, check_number
+from shiftbench.methods import parallel
+from shiftbench.methods.layers import Layers
+from shiftbench.methods.networks.network import Architecture
+from shiftbench.methods.objective import Collector, Objective
 
 DIRECTIONS = {
     "adam": optax.scale_by_adam,
@@ -21,8 +22,9 @@ DIRECTIONS = {
 class Training:
     """The `train.*` settings.
 
-    The learning rate warms up over 5% of the steps, then falls to 0 along a cosine. Each step
-    shrinks the kernels by learning rate × `weight_decay` (Loshchilov and Hutter, 2019).
+    The learning rate warms up over 5% of the steps, then falls along a cosine to `final_rate` of
+    its peak. Each step shrinks the kernels by learning rate × `weight_decay` (Loshchilov and
+    Hutter, 2019). docs/running.md describes the rest.
     """
 
     epochs: int
@@ -30,6 +32,13 @@ class Training:
     optimizer: str = "adam"
     learning_rate: float = 1e-3
     weight_decay: float = 0.0
+    final_rate: float = 0.0
+    crop: int = 0
+    flip: bool = False
+    label_smoothing: float = 0.0
+    mixup: float = 0.0
+    adversarial: float = 0.0
+    precision: str = "auto"
 
     def __post_init__(self) -> None:
         check_count("train.epochs", self.epochs, most=100_000)
@@ -37,32 +46,34 @@ class Training:
         check_choice("train.optimizer", self.optimizer, DIRECTIONS)
         check_number("train.learning_rate", self.learning_rate, above=0)
         check_number("train.weight_decay", self.weight_decay, least=0)
+        check_number("train.final_rate", self.final_rate, least=0, below=1)
+        check_count("train.crop", self.crop, least=0, most=1_000)
+        check_kind("train.flip", self.flip, bool)
+        check_number("train.label_smoothing", self.label_smoothing, least=0, below=1)
+        check_number("train.mixup", self.mixup, least=0)
+        check_number("train.adversarial", self.adversarial, least=0)
+        check_choice("train.precision", self.precision, ("auto", "float32", "bfloat16"))
+
+    def dtype(self) -> str:
+        """Of the hidden layers' arithmetic. Weights, the head and the loss stay float32."""
+        automatic = "float32" if parallel.on_cpu() else "bfloat16"
+        return automatic if self.precision == "auto" else self.precision
 
     def transformation(self, steps: int) -> optax.GradientTransformation:
-        schedule = optax.warmup_cosine_decay_schedule(0.0, self.learning_rate, steps // 20, steps)
+        schedule = optax.warmup_cosine_decay_schedule(
+            0.0, self.learning_rate, steps // 20, steps, self.final_rate * self.learning_rate
+        )
         return optax.chain(
             DIRECTIONS[self.optimizer](),
             optax.add_decayed_weights(
-                self.weight_decay, mask=lambda params: jax.tree.map(lambda p: p.ndim > 1, params)
+                self.weight_decay, mask=functools.partial(jax.tree.map_with_path, _is_kernel)
             ),
             optax.scale_by_learning_rate(schedule),
         )
 
 
-class Objective(Protocol):
-    """A frozen dataclass that gives one batch's loss."""
-
-    def __call__(
-        self, network: Network, images: jax.Array, labels: jax.Array, mode: Mode
-    ) -> jax.Array: ...
-
-
-@dataclasses.dataclass(frozen=True)
-class CrossEntropy:
-    def __call__(
-        self, network: Network, images: jax.Array, labels: jax.Array, mode: Mode
-    ) -> jax.Array:
-        return optax.softmax_cross_entropy_with_integer_labels(network(images, mode), labels).mean()
+def _is_kernel(path: tuple[object, ...], _: object) -> bool:
+    return jax.tree_util.DictKey("kernel") in path
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +83,8 @@ class Recipe:
     architecture: Architecture
     training: Training
     layers: Layers = dataclasses.field(default_factory=Layers)
-    objective: Objective = dataclasses.field(default_factory=CrossEntropy)
+    objective: Objective = dataclasses.field(default_factory=Objective)
+    collector: Collector = dataclasses.field(default_factory=Collector)
     seed: int = 0
     member: int = 0
 

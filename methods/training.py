@@ -1,22 +1,21 @@
-"""The one training loop: data on the device, a whole epoch in each compiled call."""
+"""The one training loop: data on the device, and many steps in each compiled call."""
 
 import dataclasses
 import functools
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
-import optax
-from flax import nnx
 
-from shiftbench.datasets.dataset import Dataset, Task, to_unit_range
+from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import InputError
-from shiftbench.methods import parallel
+from shiftbench.methods import feeding, parallel
 from shiftbench.methods.layers import Mode
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.step import State, Stepper, blueprint
 
 BLOW_UP = 100
 """An epoch whose loss is this many times the untrained network's has diverged."""
@@ -28,16 +27,8 @@ class Trained:
 
     recipe: Recipe
     network: Network
+    collected: Any
     seconds: float
-
-
-class State(NamedTuple):
-    """What one member carries from step to step."""
-
-    params: nnx.State
-    buffers: nnx.State
-    optimizer: optax.OptState
-    key: jax.Array
 
 
 def train(
@@ -45,98 +36,78 @@ def train(
 ) -> list[Trained | InputError]:
     """Train recipes that differ only in seed and member; `on_epoch` gets their mean loss.
 
-    One that diverges gives an error in place of its network, and does not harm the others.
-
-    On a CPU each member runs alone, so it does not depend on which others are trained with it.
-    An accelerator runs them as one batched program.
+    One that diverges gives an error in place of its network, and does not harm the others. On a
+    CPU each member runs alone, so it does not depend on which others are trained with it.
     """
     (program,) = {recipe.program() for recipe in recipes}
-    loop = _loop(program, data.task, len(data.train), batched=not parallel.on_cpu())
-    examples = jax.device_put((data.train.inputs, data.train.labels))
-    states = [loop.initial(recipe.keys()) for recipe in recipes]
-    groups = [parallel.stack(states)] if loop.batched else states
-    epoch = loop.epoch.lower(groups[0], *examples).compile()
+    stepper = Stepper(program, data.task, len(data.train))
+    example = jax.ShapeDtypeStruct((1, *data.task.shape), np.float32)
+    batched = parallel.batches_well(
+        lambda network, x: network(x, Mode()), blueprint(program, data.task), example
+    )
+    pieces = feeding.feeder(data.train, recipes)
+    states = [_initial(stepper, recipe.keys()) for recipe in recipes]
+    groups = [parallel.stack(states)] if batched else states
 
     errors: dict[Recipe, InputError] = {}
-    start = time.perf_counter()
-    for number in range(1, program.training.epochs + 1):
-        results = parallel.run_each(lambda group: epoch(group, *examples), groups)
-        groups = [group for group, _ in results]
-        losses = np.vstack([losses for _, losses in results]).tolist()
-        if number == 1:
+    seconds = 0.0
+    for epoch in range(program.training.epochs):
+        parts = []
+        for inputs, labels, batches in pieces(epoch):
+            orders = [batches] if batched else list(batches)
+            advance = _advance.lower(
+                stepper, batched, groups[0], inputs, labels, orders[0]
+            ).compile()
+            start = time.perf_counter()
+            calls = [
+                (group, inputs, labels, order) for group, order in zip(groups, orders, strict=True)
+            ]
+            results = parallel.run_each(functools.partial(_call, advance), calls)
+            seconds += time.perf_counter() - start
+            groups = [group for group, _ in results]
+            parts.append(np.vstack([losses for _, losses in results]))
+        losses = np.hstack(parts).tolist()
+        if epoch == 0:
             limits = [BLOW_UP * (1 + abs(steps[0])) for steps in losses]
         means = [sum(steps) / len(steps) for steps in losses]
         for recipe, loss, limit in zip(recipes, means, limits, strict=True):
             if not abs(loss) < limit:
-                sign = f"the loss of member {recipe.member} was {loss:.3g} in epoch {number}"
+                sign = f"the loss of member {recipe.member} was {loss:.3g} in epoch {epoch + 1}"
                 errors.setdefault(recipe, diverged(recipe, sign))
         if len(errors) == len(recipes):
             break
         on_epoch(sum(means) / len(means))
-    seconds = (time.perf_counter() - start) / len(recipes)
 
-    states = parallel.unstack(groups[0]) if loop.batched else groups
+    states = parallel.unstack(groups[0]) if batched else groups
     return [
-        errors.get(recipe) or Trained(recipe, nnx.merge(loop.graph, params, buffers), seconds)
-        for recipe, (params, buffers, *_) in zip(recipes, states, strict=True)
+        errors.get(recipe) or _trained(stepper, recipe, state, seconds / len(recipes))
+        for recipe, state in zip(recipes, states, strict=True)
     ]
 
 
-@functools.cache
-def blueprint(program: Recipe, task: Task) -> Network:
-    """The network with shapes in place of weights. Raises if it does not suit the task."""
-    return nnx.eval_shape(lambda: _build(program, task, jax.random.key(0)))
-
-
-def _build(program: Recipe, task: Task, key: jax.Array) -> Network:
-    return Network(program.architecture, task, program.layers, nnx.Rngs(key))
-
-
-class _Loop(NamedTuple):
-    graph: nnx.GraphDef[Network]
-    initial: Callable[[jax.Array], State]
-    epoch: Any
-    batched: bool
-
-
-@functools.cache
-def _loop(program: Recipe, task: Task, examples: int, *, batched: bool) -> _Loop:
-    """The compiled functions that all seeds and members of `program` share."""
-    graph = nnx.graphdef(blueprint(program, task))
-    batch_size = min(program.training.batch_size, examples)
-    steps = examples // batch_size
-    optimizer = program.training.transformation(steps * program.training.epochs)
-
-    def initial(keys: jax.Array) -> State:
-        network = _build(program, task, keys[0])
-        params, buffers = nnx.state(network, nnx.Param), nnx.state(network, nnx.Not(nnx.Param))
-        return State(params, buffers, optimizer.init(params), keys[1])
-
-    def step(state: State, images: jax.Array, labels: jax.Array) -> tuple[State, jax.Array]:
-        key, noise_key = jax.random.split(state.key)
-
-        def loss_of(params: nnx.State) -> tuple[jax.Array, nnx.State]:
-            network = nnx.merge(graph, params, state.buffers, copy=True)
-            loss = program.objective(network, images, labels, Mode(noise_key, training=True))
-            return loss, nnx.state(network, nnx.Not(nnx.Param))
-
-        (loss, buffers), gradient = jax.value_and_grad(loss_of, has_aux=True)(state.params)
-        updates, moments = optimizer.update(gradient, state.optimizer, state.params)
-        return State(optax.apply_updates(state.params, updates), buffers, moments, key), loss
-
-    def epoch(state: State, inputs: jax.Array, labels: jax.Array) -> tuple[State, jax.Array]:
-        key, order_key = jax.random.split(state.key)
-        order = jax.random.permutation(order_key, examples)[: steps * batch_size]
-        return jax.lax.scan(
-            lambda state, ids: step(state, to_unit_range(inputs[ids]), labels[ids]),
-            state._replace(key=key),
-            order.reshape(steps, batch_size),
-        )
-
-    each = jax.vmap(epoch, in_axes=(0, None, None)) if batched else epoch
-    return _Loop(graph, jax.jit(initial), jax.jit(each), batched)
+def outline(recipe: Recipe, data: Dataset) -> Trained:
+    """What `train` would give, with shapes in place of arrays."""
+    stepper = Stepper(recipe.program(), data.task, len(data.train))
+    return _trained(stepper, recipe, _initial.eval_shape(stepper, recipe.keys()), 0.0)
 
 
 def diverged(recipe: Recipe, sign: str) -> InputError:
     rate = recipe.training.learning_rate
     return InputError(f"Training diverged: {sign}. Lower train.learning_rate, which is {rate:g}.")
+
+
+def _trained(stepper: Stepper, recipe: Recipe, state: State, seconds: float) -> Trained:
+    return Trained(recipe, stepper.network(state.params, state.buffers), state.collected, seconds)
+
+
+_initial = jax.jit(Stepper.initial, static_argnums=0)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _advance(stepper: Stepper, batched: bool, *arguments: Any) -> tuple[State, jax.Array]:
+    each = jax.vmap(stepper.advance, in_axes=(0, None, None, 0)) if batched else stepper.advance
+    return each(*arguments)
+
+
+def _call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return function(*arguments)

@@ -1,4 +1,4 @@
 # Dropout kept on at test time (Gal and Ghahramani, 2016).
 _target_: shiftbench.methods.mc_dropout.MCDropout
-rate: 0.2
+rate: ${suggested.dropout_rate}
 samples: 32

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from shiftbench.datasets.dataset import Task
+from shiftbench.datasets.errors import InputError
 from shiftbench.methods.layers import Layer, Layers, Mode
 
 
@@ -32,7 +33,18 @@ class Network(nnx.Module):
 
     def features(self, images: jax.Array, mode: Mode) -> jax.Array:
         mean, std = jnp.array(self.task.mean), jnp.array(self.task.std)
-        return self.body((images - mean) / std, mode.branch(0))
+        standardised = ((images - mean) / std).astype(mode.dtype)
+        return self.body(standardised, mode.branch(0)).astype(jnp.float32)
 
     def __call__(self, images: jax.Array, mode: Mode) -> jax.Array:
         return self.head(self.features(images, mode), mode.branch(1))
+
+
+def image_shape(task: Task, network: str, *, least: int) -> tuple[int, ...]:
+    """Height, width and channels, for a network that needs images of `least` pixels a side."""
+    if len(task.shape) != 3 or min(task.shape[:2]) < least:
+        raise InputError(
+            f"network={network} needs images of at least {least}×{least} pixels; "
+            f"these inputs have shape {task.shape}. Try network=mlp."
+        )
+    return task.shape

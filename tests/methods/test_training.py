@@ -33,7 +33,9 @@ def test_no_two_seeds_or_members_share_randomness():
 
 
 def test_the_accelerators_batched_program_takes_the_same_steps(digits, monkeypatch):
-    recipes = members(2, epochs=2, batch_size=640, optimizer="sgd", learning_rate=0.05)
+    recipes = members(
+        2, epochs=2, batch_size=640, optimizer="sgd", learning_rate=0.05, precision="float32"
+    )
     separate = train(recipes, digits)
     monkeypatch.setattr(parallel, "on_cpu", lambda: False)
     for one, batched in zip(separate, train(recipes, digits), strict=True):

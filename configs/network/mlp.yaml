@@ -1,0 +1,7 @@
+# @package _global_
+# Dense ReLU layers, 200 and 200 wide.
+network:
+  _target_: shiftbench.methods.networks.mlp.MLP
+  widths: [200, 200]
+suggested:
+  dropout_rate: 0.12

@@ -1,0 +1,55 @@
+"""What a method may put into the training step: a loss, and something to collect on the way."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import optax
+from flax import nnx
+
+from shiftbench.methods.layers import Mode
+from shiftbench.methods.networks.network import Network
+
+
+class Batch(NamedTuple):
+    """Inputs after augmentation, and targets [B, K]: one-hot, unless smoothed or mixed."""
+
+    inputs: jax.Array
+    targets: jax.Array
+
+
+class Step(NamedTuple):
+    """Step `number`, from 0, of `total`, on a training set of `examples`. `key` is free to use."""
+
+    mode: Mode
+    key: jax.Array
+    number: jax.Array
+    total: int
+    examples: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """The negative log-likelihood. A subclass may carry a pytree, its memory, between steps."""
+
+    def initial(self) -> Any:
+        return ()
+
+    def __call__(
+        self, network: Network, memory: Any, batch: Batch, step: Step
+    ) -> tuple[jax.Array, Any]:
+        return self.nll(network(batch.inputs, step.mode), batch.targets).mean(), memory
+
+    def nll(self, outputs: jax.Array, targets: jax.Array) -> jax.Array:
+        return optax.softmax_cross_entropy(outputs, targets)
+
+
+@dataclasses.dataclass(frozen=True)
+class Collector:
+    """Sees the weights after each step, and keeps a pytree of them. This one keeps nothing."""
+
+    def initial(self, params: nnx.State) -> Any:
+        return ()
+
+    def __call__(self, collected: Any, params: nnx.State, step: Step) -> Any:
+        return collected
