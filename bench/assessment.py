@@ -33,7 +33,7 @@ class Assessor:
     """Calibrators and thresholds are fitted on `validation`.
 
     Without it the calibrator is cross-fitted on `clean`: each row, in any set, is calibrated by a
-    fit that did not see the clean row at its position.
+    fit that did not see the clean row of the same example id or, without ids, at its position.
     """
 
     calibrator: Calibrator
@@ -74,6 +74,11 @@ class Assessor:
         """The one fit that test sets go through; None where they need none or are cross-fitted."""
         if self.validation is None or isinstance(self.calibrator, Uncalibrated):
             return None
+        return self.whole_fit
+
+    @functools.cached_property
+    def whole_fit(self) -> Fitted:
+        """The fit to keep: on all of the validation data, or else of the clean data."""
         return self.calibrator.fit(*self._fitting_data)
 
     @functools.cached_property
@@ -84,8 +89,12 @@ class Assessor:
     def _calibrated(self, test_set: Scorable) -> Scorable:
         if isinstance(self.calibrator, Uncalibrated):
             return test_set
-        fits = ([self.fitted], np.zeros(1, int)) if self.fitted else self._cross_fits
-        return _through(*fits, _distributions(test_set))
+        predictions = _distributions(test_set)
+        if self.fitted:
+            return _through([self.fitted], np.zeros(predictions.count, int), predictions)
+        fits, folds = self._cross_fits
+        partners = _partners(predictions, _distributions(self._fitting_set))
+        return _through(fits, folds[partners], predictions)
 
     @functools.cached_property
     def _held_out(self) -> Scorable:
@@ -133,12 +142,21 @@ class Assessor:
         return [self.calibrator.fit(prediction.rows(x), labels[x]) for x in others], folds
 
 
+def _partners(predictions: Predictions, clean: Predictions) -> np.ndarray:
+    """For each row, the clean row of the same example; any will do where there is none."""
+    partners = np.arange(predictions.count) % clean.count
+    if predictions.examples is not None and clean.examples is not None:
+        _, own, theirs = np.intersect1d(predictions.examples, clean.examples, return_indices=True)
+        partners[own] = theirs
+    return partners
+
+
 def _through(fits: list[Fitted], folds: np.ndarray, predictions: Predictions) -> Predictions:
-    """Row i goes through `fits[folds[i]]`, with `folds` repeated as far as is needed."""
+    """Row i goes through `fits[folds[i]]`."""
 
     def block(rows: slice) -> Prediction:
         prediction = predictions.block(rows)
-        own = folds[np.arange(rows.start, rows.stop) % len(folds)]
+        own = folds[rows]
         log_probs = np.empty(prediction.log_probs.shape)
         for fold in np.unique(own):
             log_probs[own == fold] = fits[fold].log_probs(prediction.rows(own == fold))

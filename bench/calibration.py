@@ -58,13 +58,9 @@ def calibrate(
     probs: ArrayLike | None = None,
 ) -> Calibration:
     """Fit a calibrator on validation predictions, shaped as for `score`."""
-    given = given_arrays.from_arrays({"labels": labels, "logits": logits, "probs": probs})
-    return fit_calibration(named("calibrator", name), given.sets[0])
-
-
-def fit_calibration(calibrator: Calibrator, given: GivenSet) -> Calibration:
+    (given,) = given_arrays.from_arrays({"labels": labels, "logits": logits, "probs": probs}).sets
     assert given.labels is not None
-    fitted = calibrator.fit(_predictions(given).whole(), given.labels)
+    fitted = named("calibrator", name).fit(_predictions(given).whole(), given.labels)
     return Calibration(fitted, given.kind, given.values.shape[2])
 
 
@@ -72,9 +68,15 @@ def load_calibrator(file: str | PathLike[str]) -> Calibration:
     """Read what `Calibration.save` wrote. No code from the file is run."""
     from shiftbench.methods.calibration import saving
 
-    arrays, about = atomic.read_arrays(Path(file))
+    other_file = InputError(f"{file} is not a saved calibrator.")
+    try:
+        arrays, about = atomic.read_arrays(Path(file))
+    except InputError as error:
+        if isinstance(error.__cause__, KeyError):  # A sound .npz, but without our header.
+            raise other_file from None
+        raise
     if about.keys() != {"calibrator", "kind", "classes"}:
-        raise InputError(f"{file} is not a saved calibrator.")
+        raise other_file
     fitted = saving.from_arrays(arrays, about["calibrator"])
     return Calibration(fitted, about["kind"], about["classes"])
 

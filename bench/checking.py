@@ -40,7 +40,7 @@ def checked(given: GivenSet, *, energy: bool = True) -> Predictions | Outcomes:
             del scores["energy"]
         return Prediction(log_probs, scores)
 
-    return Predictions(block, count, members * classes, given.labels)
+    return Predictions(block, count, members * classes, given.labels, given.examples)
 
 
 def sum_tolerance(classes: int) -> float:

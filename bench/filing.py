@@ -15,7 +15,9 @@ def file_run(scorer: Scorer, assessor: Assessor, labels: store.Labels, results_d
     settings = flatten(describe({"calibrator": assessor.calibrator}))
     settings["data"] = digest(describe(truth))[:8]
     content = [
-        (x.kind, x.values, x.labels, x.predicted) for x in (*given.sets, given.validation) if x
+        (x.kind, x.values, x.labels, x.predicted, x.examples)
+        for x in (*given.sets, given.validation)
+        if x
     ]
     run_key = key(rows, checking, content, assessor.calibrator, vars(labels))
     run = store.Run(store.run_id(labels.method, run_key), labels, settings, "", store.provenance())

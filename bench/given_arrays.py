@@ -114,7 +114,10 @@ def _floats(values: np.ndarray, what: str) -> np.ndarray:
     if values.dtype.kind in "biu":
         return values.astype(np.float64)
     if values.dtype.kind != "f" and values.dtype.name != "bfloat16":
-        raise InputError(f"{what} must hold real numbers, such as float32; got {values.dtype}.")
+        hint = " An .npz cannot hold bfloat16: save it as float32." * (values.dtype == "V2")
+        raise InputError(
+            f"{what} must hold real numbers, such as float32; got {values.dtype}.{hint}"
+        )
     return values
 
 

@@ -13,8 +13,8 @@ from shiftbench import catalog, prediction_files
 from shiftbench.assessment import Assessor, Scorable
 from shiftbench.checking import checked
 from shiftbench.datasets.errors import InputError
-from shiftbench.given import Given
-from shiftbench.methods.calibration.calibrator import Calibrator
+from shiftbench.given import Given, GivenSet
+from shiftbench.methods.calibration.calibrator import Calibrator, Uncalibrated
 from shiftbench.metrics.evidence import Metric
 from shiftbench.metrics.outcomes import Outcomes
 
@@ -83,16 +83,14 @@ class Scorer:
     @functools.cached_property
     def sets(self) -> dict[str, Scorable]:
         return {
-            f"{x.shift}/{x.severity}" if x.severity else x.shift: checked(
-                x, energy=self._all_logits
-            )
+            f"{x.shift}/{x.severity}" if x.severity else x.shift: self._checked(x)
             for x in self.given.sets
         }
 
     @functools.cached_property
     def validation(self) -> Scorable | None:
         given = self.given.validation
-        return None if given is None else checked(given, energy=self._all_logits)
+        return None if given is None else self._checked(given)
 
     def scored(self, calibrator: str | Calibrator) -> Scored:
         settings = named("calibrator", calibrator)
@@ -102,13 +100,17 @@ class Scorer:
             assessor,
             outcomes={name: outcomes for name, (outcomes, _) in results.items()},
             metrics={name: metrics for name, (_, metrics) in results.items()},
-            cross_fitted=self.validation is None and calibrator != "none",
+            cross_fitted=self.validation is None and not isinstance(settings, Uncalibrated),
         )
 
     @property
-    def _all_logits(self) -> bool:
-        """A calibrator must not learn from logits' offsets that some set lacks."""
-        return all(x.kind == "logits" for x in (*self.given.sets, self.given.validation) if x)
+    def kind(self) -> str:
+        """What calibrators read: they must not learn from logits' offsets that some set lacks."""
+        kinds = {x.kind for x in (*self.given.sets, self.given.validation) if x}
+        return "logits" if kinds == {"logits"} else "probs"
+
+    def _checked(self, given: GivenSet) -> Scorable:
+        return checked(given, energy=self.kind == "logits")
 
 
 def choose_metrics(

@@ -10,7 +10,7 @@ from typing import Any
 
 from shiftbench import tables
 from shiftbench.assessment import FOLDS
-from shiftbench.calibration import Calibration, fit_calibration
+from shiftbench.calibration import Calibration
 from shiftbench.datasets.errors import InputError
 from shiftbench.methods.calibration.calibrator import fitted_scalars
 from shiftbench.metrics.outcomes import Outcomes
@@ -36,6 +36,8 @@ class Verdict:
             return {}
         figures = {name: each.assessor.cross_fitted_nll() for name, each in self.scored.items()}
         known = [name for name in figures if not math.isnan(figures[name])]
+        if len(known) == 1:
+            return {}
         return {name: figures[name] for name in sorted(known, key=figures.__getitem__)}
 
     @property
@@ -44,9 +46,8 @@ class Verdict:
 
     def calibration(self) -> Calibration:
         """The best calibrator, fitted on all of the validation data or else of the clean data."""
-        given = self.scorer.given
-        calibrator = self.scored[self.best_calibrator].assessor.calibrator
-        return fit_calibration(calibrator, given.validation or given.sets[0])
+        fitted = self.scored[self.best_calibrator].assessor.whole_fit
+        return Calibration(fitted, self.scorer.kind, self.scorer.given.sets[0].values.shape[2])
 
     def panels(self) -> dict[str, Outcomes]:
         """The first labelled set before calibration, and after the best three calibrators."""
@@ -105,6 +106,19 @@ class Verdict:
             notes.append(
                 f"There is no validation data, so calibrators are cross-fitted over {FOLDS} folds: "
                 "no row is scored by a fit that saw it."
+            )
+            if any(
+                x.shift != "clean" and x.labels is not None and x.examples is None
+                for x in self.scorer.given.sets
+            ):
+                notes.append(
+                    "Shifted rows are taken to list the clean rows' examples in the same order. "
+                    "If they do not, add an example column."
+                )
+        if unranked := [x for x in self.scored if x != "none" and x not in self.ranking]:
+            notes.append(
+                f"Not ranked, as the validation data is too small to cross-fit: "
+                f"{', '.join(unranked)}."
             )
         if self.ranking:
             best = next(iter(self.ranking))

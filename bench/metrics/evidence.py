@@ -19,12 +19,14 @@ class Predictions:
     """One set's predictions, made block by block so that [N, K] need never be held twice.
 
     `labels` is None for an OOD set. `width` is the number of values behind each row.
+    `examples` are ids [N] that tell which rows of different sets show the same example.
     """
 
     block: Callable[[slice], Prediction]
     count: int
     width: int
     labels: np.ndarray | None
+    examples: np.ndarray | None = None
 
     @classmethod
     def of(cls, prediction: Prediction, labels: np.ndarray | None) -> "Predictions":
