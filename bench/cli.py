@@ -1,6 +1,7 @@
 """The command line. A fault in the user's input is a message and status 1, never a traceback."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ COMMANDS = {"run": run, "score": score, "compare": compare, "list": listing}
 
 def main(argv: Sequence[str] | None = None) -> int:
     command, arguments = _parse(sys.argv[1:] if argv is None else list(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         COMMANDS[command].main(arguments)
         sys.stdout.flush()

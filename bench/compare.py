@@ -6,7 +6,7 @@ import pandas as pd
 
 from shiftbench import tables
 from shiftbench.datasets.errors import check_choice
-from shiftbench.results import in_set_order, spreadsheet_safe
+from shiftbench.results import FIRST, LAST, in_set_order, spreadsheet_safe
 
 DEFAULT_METRICS = ("accuracy", "nll", "ece", "ood_auroc")
 
@@ -47,13 +47,14 @@ def comparison(results: pd.DataFrame, metrics: Sequence[str], form: str = "text"
     return "\n\n".join(render(title, table) for title, table in _side_by_side(cells))
 
 
-def one_run(rows: pd.DataFrame) -> str:
-    """The headline metrics of a single run on each of its test sets."""
+def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
+    """A single run on each of its test sets, with the headline metrics or with all."""
+    others = rows.columns.difference([*FIRST, *LAST]) if every_metric else []
     first = rows.iloc[0]
     title = f"{contender_name(first)} on {first.dataset}, {first.network}, seed {first.seed}"
     parts = []
     for _, part in rows.groupby(rows.accuracy.isna()):
-        metrics = part[list(tables.SHORT_NAMES)].dropna(axis="columns", how="all")
+        metrics = part[[*tables.SHORT_NAMES, *others]].dropna(axis="columns", how="all")
         table = metrics.map(tables.number).rename(columns=tables.SHORT_NAMES)
         table.insert(0, "test set", _set_names(part))
         parts.append(tables.text(table, labels=1))

@@ -1,12 +1,11 @@
 """Convolution, with gradients of our own on a CPU.
 
-XLA's gradients of a convolution fall back to a slow kernel inside a compiled loop. Ours are a
-forward convolution and a matrix product, which do not.
+XLA's gradients of a convolution fall back to a slow kernel inside a compiled loop. Ours are
+written as forward convolutions, which do not; strided ones are products of patches.
 """
 
 import dataclasses
 import functools
-import math
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +13,6 @@ import jax.numpy as jnp
 from shiftbench.methods import parallel
 
 Padding = tuple[tuple[int, int], tuple[int, int]]
-
-CHUNK_VALUES = 2**16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,26 +61,12 @@ def _backward(
     padding: Padding, saved: tuple[jax.Array, jax.Array], gradient: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     images, kernel = saved
-    size, _, inputs, outputs = kernel.shape
-    rest = size - 1 - padding[0][0]
+    rest = len(kernel) - 1 - padding[0][0]
     to_images = _plain(gradient, kernel[::-1, ::-1].swapaxes(2, 3), ((rest, rest), (rest, rest)))
 
-    def add_chunk(total: jax.Array, chunk: tuple[jax.Array, ...]) -> tuple[jax.Array, None]:
-        """The images' k row shifts times the gradient's k column shifts give all k × k taps."""
-        x, g = jnp.pad(chunk[0], ((0, 0), *padding, (0, 0))), chunk[1]
-        by_row = jnp.concatenate([x[:, i : i + g.shape[1]] for i in range(size)], axis=-1)
-        by_column = jnp.concatenate(
-            [jnp.pad(g, ((0, 0), (0, 0), (j, size - 1 - j), (0, 0))) for j in range(size)], axis=-1
-        )
-        return total + jnp.einsum("nhwa,nhwb->ab", by_row, by_column), None
-
-    wanted = max(1, CHUNK_VALUES // math.prod(gradient.shape[1:]))
-    together = max(count for count in range(1, wanted + 1) if len(images) % count == 0)
-    chunks = tuple(x.reshape(-1, together, *x.shape[1:]) for x in (images, gradient))
-    taps, _ = jax.lax.scan(
-        add_chunk, jnp.zeros((size * inputs, size * outputs), images.dtype), chunks
-    )
-    return to_images, taps.reshape(size, inputs, size, outputs).swapaxes(1, 2)
+    # Channels and examples change places, and the gradient serves as the kernel.
+    to_kernel = _plain(images.transpose(3, 1, 2, 0), gradient.transpose(1, 2, 0, 3), padding)
+    return to_images, to_kernel.transpose(1, 2, 0, 3)
 
 
 _unstrided.defvjp(_forward, _backward)

@@ -24,7 +24,7 @@ class Training:
 
     The learning rate warms up over 5% of the steps, then falls along a cosine to `final_rate` of
     its peak. Each step shrinks the kernels by learning rate × `weight_decay` (Loshchilov and
-    Hutter, 2019). docs/running.md describes the rest.
+    Hutter, 2019). docs/networks.md describes the rest.
     """
 
     epochs: int

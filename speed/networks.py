@@ -15,8 +15,9 @@ from collections.abc import Callable
 import numpy as np
 from harness import Line, script, side_by_side
 
-MEMBERS, STEPS, BATCH, IMAGES = 5, 100, 128, 100_000
-SHAPES = {"lenet": (28, 28, 1)}
+MEMBERS, BATCH, IMAGES = 5, 128, 100_000
+SHAPES = {"lenet": (28, 28, 1), "resnet20": (32, 32, 3)}
+STEPS = {"lenet": 100, "resnet20": 2}
 
 
 def measure(peers: str, rounds: int) -> list[Line]:
@@ -32,7 +33,7 @@ def measure(peers: str, rounds: int) -> list[Line]:
 
 
 def baseline(python: str, network: str, mode: str) -> dict[str, float]:
-    rates = script(python, "torch_baseline.py", network, mode, str(STEPS))
+    rates = script(python, "torch_baseline.py", network, mode, str(STEPS[network]))
     return {
         f"{network} ensemble, training": MEMBERS * IMAGES / rates["train_images_per_s"],
         f"{network} ensemble, prediction": MEMBERS * IMAGES / rates["forward_images_per_s"],
@@ -57,9 +58,10 @@ def main(network: str) -> None:
     from shiftbench.methods.training import train
 
     settings = ["method=ensemble", f"network={network}", "train.optimizer=sgd", "train.epochs=1"]
+    settings += ["train.crop=0", "train.flip=false", "train.learning_rate=0.01"]
     experiment = from_config(config.compose(settings, multirun=False)[0])
     random = np.random.default_rng(0)
-    images = random.integers(256, size=(STEPS * BATCH, *SHAPES[network]), dtype=np.uint8)
+    images = random.integers(256, size=(STEPS[network] * BATCH, *SHAPES[network]), dtype=np.uint8)
     split = Split(images, random.integers(10, size=len(images)))
     data = Dataset(Task.of(split, classes=tuple("0123456789"), mirrorable=False), *[split] * 3)
     recipes = experiment.method.recipes(experiment.recipe)

@@ -43,10 +43,10 @@ def main(arguments: argparse.Namespace) -> None:
     finished = api.run_configs(configs)
     if finished.files:
         rows = finished.rows.drop_duplicates(["run", "test_set"])
-        single = rows["run"].nunique() == 1
-        print(
-            compare.one_run(rows) if single else compare.comparison(rows, compare.DEFAULT_METRICS)
-        )
+        if rows["run"].nunique() == 1:
+            print(compare.one_run(rows, every_metric=bool(configs[0].values.get("metric"))))
+        else:
+            print(compare.comparison(rows, compare.DEFAULT_METRICS))
     for file in finished.files:
         progress.say(f"Wrote {file}")
     if finished.failures:
