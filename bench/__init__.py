@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from shiftbench.api import run
     from shiftbench.calibration import calibrate, load_calibrator
+    from shiftbench.corrupting import corrupt
     from shiftbench.datasets.errors import InputError
     from shiftbench.results import load_results
     from shiftbench.scoring import score
 
-__all__ = ["InputError", "calibrate", "load_calibrator", "load_results", "run", "score"]
+__all__ = ["InputError", "calibrate", "corrupt", "load_calibrator", "load_results", "run", "score"]
 
 IMPORTED_AT = time.time()
 
 _MODULES = {
     "InputError": "datasets.errors",
     "calibrate": "calibration",
+    "corrupt": "corrupting",
     "load_calibrator": "calibration",
     "load_results": "results",
     "run": "api",

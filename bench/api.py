@@ -36,7 +36,7 @@ def run(*overrides: str, config_dir: str | Path | None = None) -> pd.DataFrame:
 
 
 def run_configs(configs: Sequence[config.Config]) -> Finished:
-    _set_up_jax()
+    set_up_jax()
     from shiftbench.experiment import from_config
     from shiftbench.runner import run_experiments
 
@@ -55,7 +55,7 @@ def run_configs(configs: Sequence[config.Config]) -> Finished:
     )
 
 
-def _set_up_jax() -> None:
+def set_up_jax() -> None:
     """Keep compiled programs between runs, and take GPU memory only as it is needed."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import table
 
-PARTS = ("networks", "scoring", "commands")
+PARTS = ("networks", "corruptions", "scoring", "commands")
 
 
 def main() -> None:

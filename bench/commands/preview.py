@@ -1,0 +1,80 @@
+"""`shiftbench preview`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from shiftbench.commands.run import add_config_dir
+from shiftbench.datasets.errors import InputError, check_choice, check_count
+
+HELP = "draw one image under every shift, by severity"
+
+SHOWN_SEVERITIES = 5
+LONGEST_SIDE = 224
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "examples: shiftbench preview dataset=mnist_small; shiftbench preview cat.jpg"
+    parser.add_argument(
+        "source",
+        nargs="*",
+        metavar="IMAGE | KEY=VALUE",
+        help="an image file, or the settings that choose a data set",
+    )
+    parser.add_argument("--index", type=int, default=0, help="which of the data set's test images")
+    parser.add_argument("--output", type=Path, default=Path("shifts.png"), metavar="FILE")
+    add_config_dir(parser)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    import numpy as np
+
+    from shiftbench import api, atomic, progress
+
+    output, source = arguments.output, arguments.source
+    check_choice("file ending", output.suffix.lower(), (".png", ".jpg", ".pdf", ".svg"))
+    api.set_up_jax()
+    from shiftbench.corrupting import corrupt, generated_shifts
+    from shiftbench.figures.shifts import shift_sheet
+
+    if len(source) == 1 and ("=" not in source[0] or Path(source[0]).is_file()):
+        if Path(source[0]).resolve() == output.resolve():
+            raise InputError(f"The picture would replace {output}. Name another with --output.")
+        image = _file_image(Path(source[0]))
+    else:
+        image = _test_image(arguments)
+    strips = {}
+    for name, shift in generated_shifts().items():
+        severities = np.linspace(1, shift.severities, SHOWN_SEVERITIES).round().astype(int)
+        amounts = ", ".join(f"{shift.amounts[x - 1]:g}" for x in severities)
+        title = f"{name}: {amounts} {shift.unit}" if shift.unit else name
+        strips[title] = [corrupt(image, name, int(x)) for x in severities]
+    with atomic.writing(output) as file:
+        shift_sheet(image, strips).savefig(file, format=output.suffix[1:].lower())
+    progress.say(f"Wrote {output}")
+
+
+def _file_image(path: Path) -> Any:
+    """Bytes [H, W, C], shrunk to ImageNet-C's size if larger."""
+    import numpy as np
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(path) as stored:
+            stored.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            return np.asarray(ImageOps.exif_transpose(stored).convert("RGB"))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read the image {path}: {error}") from error
+
+
+def _test_image(arguments: argparse.Namespace) -> Any:
+    import numpy as np
+
+    from shiftbench import config
+    from shiftbench.building import build
+    from shiftbench.datasets.dataset import to_unit_range
+
+    [chosen] = config.compose(arguments.source, multirun=False, config_dirs=arguments.config_dir)
+    test = build(chosen.values["dataset"], "dataset").load().test
+    check_count("--index", arguments.index, least=0, most=len(test) - 1)
+    return np.round(255 * to_unit_range(test.inputs[arguments.index])).astype(np.uint8)

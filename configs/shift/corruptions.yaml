@@ -1,0 +1,21 @@
+# All 19 corruptions of Hendrycks and Dietterich (2019).
+defaults:
+  - gaussian_noise
+  - shot_noise
+  - impulse_noise
+  - speckle_noise
+  - gaussian_blur
+  - defocus_blur
+  - glass_blur
+  - motion_blur
+  - zoom_blur
+  - snow
+  - frost
+  - fog
+  - spatter
+  - brightness
+  - saturate
+  - contrast
+  - elastic_transform
+  - pixelate
+  - jpeg_compression

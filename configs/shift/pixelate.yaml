@@ -1,0 +1,6 @@
+# A lower resolution, in 5 severities.
+pixelate:
+  _target_: shiftbench.datasets.corruptions.severity.at_five_severities
+  transform:
+    _target_: hydra.utils.get_object
+    path: shiftbench.datasets.corruptions.resampling.pixelate

@@ -1,0 +1,60 @@
+"""Random fields from a hash of the key and the position.
+
+On a CPU `jax.random` takes longer than the rest of most corruptions, whereas this hash fuses with
+the arithmetic around it. Draws from one key are independent if their `stream`s differ.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Stream = int | jax.Array
+
+SUMMED_BELOW, SUMMED_TERMS = 8, 28
+"""Poisson rates under the first are inverted term by term; the mass past the second is 1e-8."""
+
+
+def uniform(key: jax.Array, shape: tuple[int, ...], stream: Stream = 0) -> jax.Array:
+    """Uniform on the open interval (0, 1), with 23 bits."""
+    words = jax.random.key_data(key)
+    offset = _mix(words[1] + jnp.asarray(stream, jnp.uint32) * np.uint32(0x9E3779B9))
+    positions = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    bits = _mix(_mix(positions + words[0]) ^ offset)
+    return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) / 2**23
+
+
+def signed(key: jax.Array, shape: tuple[int, ...], stream: Stream = 0) -> jax.Array:
+    """Uniform on (-1, 1)."""
+    return 2 * uniform(key, shape, stream) - 1
+
+
+def normal(key: jax.Array, shape: tuple[int, ...], stream: Stream = 0) -> jax.Array:
+    return math.sqrt(2) * jax.lax.erf_inv(signed(key, shape, stream))
+
+
+def poisson(key: jax.Array, rate: jax.Array) -> jax.Array:
+    """The quantile of one uniform draw: summed for low rates, by Cornish-Fisher for the others.
+
+    The expansion is off by one count in 0.3% of draws at a rate of 8, and in fewer above.
+    """
+    quantile, z = uniform(key, rate.shape), normal(key, rate.shape)
+    term = jnp.exp(-rate)
+    summed, mass = jnp.zeros_like(rate), term
+    for count in range(1, SUMMED_TERMS):
+        summed += mass < quantile
+        term *= rate * (1 / count)
+        mass += term
+    root = jnp.sqrt(jnp.maximum(rate, SUMMED_BELOW))
+    expanded = jnp.floor(rate + root * z + (2 + z**2) / 6 - (2 * z + z**3) / (72 * root))
+    # Float32 sums may stop short of the highest quantiles, where the expansion bounds the count.
+    low = jnp.minimum(summed, jnp.maximum(expanded, 0) + 2)
+    return jnp.where(rate < SUMMED_BELOW, low, jnp.maximum(expanded, 0))
+
+
+def _mix(bits: jax.Array) -> jax.Array:
+    """MurmurHash3's finaliser: each input bit flips each output bit with even odds."""
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
+    return bits ^ (bits >> 16)
