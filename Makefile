@@ -26,17 +26,29 @@ INSTALLED := $(VENV)/installed-$(ACCELERATOR)-$(FILES)
 comma := ,
 EXTRAS := dev$(addprefix $(comma),$(filter-out cpu,$(ACCELERATOR)))
 
-.PHONY: bench compare test lint speed install lock
+.PHONY: bench compare test lint speed install tfds test-tfds lock
 
+BENCH = $(BIN)/shiftbench run -m 'method=$(METHOD)' $(if $(DATASET),'dataset=$(DATASET)') \
+	$(if $(SEEDS),'seed=$(SEEDS)') $(if $(SEVERITIES),'severities=[$(SEVERITIES)]') $(ARGS)
+INSTALL_TFDS = echo "Installing shiftbench[tfds], with TensorFlow (1 GB), into $(VENV)" >&2 \
+	&& $(INSTALL) --python $(VENV) --constraint constraints.txt --requirement pyproject.toml --extra tfds
+
+# Status 3 says that the data needs TensorFlow, so a typo or decoded data never installs it.
 bench: install
-	@$(BIN)/shiftbench run -m 'method=$(METHOD)' $(if $(DATASET),'dataset=$(DATASET)') \
-		$(if $(SEEDS),'seed=$(SEEDS)') $(if $(SEVERITIES),'severities=[$(SEVERITIES)]') $(ARGS)
+	@$(BENCH) || { status=$$?; test $$status = 3 || exit $$status; $(INSTALL_TFDS) && $(BENCH); }
+
+tfds: install
+	@$(INSTALL_TFDS)
 
 compare: install
 	@$(BIN)/shiftbench compare $(ARGS)
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses 2 $(ARGS)
+
+# Needs Debian's dataset-fashion-mnist, or FASHION_MNIST= a folder with its four files.
+test-tfds: tfds
+	$(BIN)/pytest --quiet tests/datasets/with_tensorflow.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check
@@ -48,7 +60,7 @@ speed: install .venv-peers/installed
 
 # The accelerator extras need no lock: each JAX release pins its own plugins.
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra tfds --no-header \
 		--no-annotate pyproject.toml --output-file constraints.txt
 
 install: $(INSTALLED) build/linked

@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
         print(f"shiftbench: {error}", file=sys.stderr)
-        return 1
+        return error.status if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("shiftbench: interrupted; finished networks and runs are kept.", file=sys.stderr)
         return 130

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import math
@@ -20,23 +21,34 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from shiftbench import catalog
+from shiftbench.building import build
+from shiftbench.datasets import tfds
+from shiftbench.datasets.dataset import Dataset, Source
 from shiftbench.datasets.errors import InputError, check_choice, unknown
 from shiftbench.keys import flatten
+from shiftbench.suiting import suitable_options
 
 NAMED_GROUPS = ("dataset", "network", "method", "calibrator")
-RUN_SETTINGS = (*NAMED_GROUPS, "train")
+RUN_SETTINGS = (*NAMED_GROUPS, "train", "hold_out")
 """The parts of a config that decide a run's numbers, apart from the seed."""
+
+NAMING_THE_DATA = ("dataset.name", "dataset.path", "dataset.builder")
+"""The data set's name stands for these in tables, so they are left out of the variant."""
 
 MOST_JOBS = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """One job's resolved `values`, the options it `chose`, and what it `changed` in them."""
+    """One job's resolved `values`, the options it `chose`, and what it `changed` in them.
+
+    `data` is the data set, if it had to be loaded to make the choices.
+    """
 
     values: dict[str, Any]
     chose: dict[str, str]
     changed: dict[str, Any]
+    data: Dataset | None = None
 
 
 def compose(
@@ -58,7 +70,8 @@ def compose(
         if not 0 < math.prod(map(len, choices)) <= MOST_JOBS:
             raise InputError(f"A sweep must have from 1 to {MOST_JOBS:,} jobs.")
         jobs = dict.fromkeys(itertools.product(*choices))
-        return [_compose_job(job, options, load) for job in jobs]
+        load_data = functools.cache(lambda source: source.load())
+        return [_suited_job(job, options, load, load_data) for job in jobs]
 
 
 Loader = Callable[[tuple[str, ...]], DictConfig]
@@ -112,6 +125,38 @@ def _choices(override: Override, *, multirun: bool) -> list[str]:
     return [f"{override.get_key_element()}={value}" for value in values]
 
 
+def _suited_job(
+    job: tuple[str, ...],
+    options: dict[str, dict[str, str]],
+    load: Loader,
+    load_data: Callable[[Source], Dataset],
+) -> Config:
+    """Where a data set's config sets `suit_data`, the data decides the groups left open."""
+    job = tuple(x for argument in job for x in _with_tfds(argument, options["dataset"]))
+    about_data = tuple(x for x in job if re.match(r"\+*(dataset[.=]|suit_data=)", x))
+    values = _compose_job(about_data, options, load).values if about_data else {}
+    if not values.get("suit_data"):
+        return _compose_job(job, options, load)
+    source = build(values["dataset"], "dataset")
+    data = load_data(source)
+    given = {_parse(argument).key_or_group for argument in job}
+    suited = [
+        f"{x}={option}" for x, option in suitable_options(data.task).items() if x not in given
+    ]
+    config = _compose_job((*suited, *job), options, load)
+    chose = config.chose | {"dataset": getattr(source, "label", config.chose["dataset"])}
+    return dataclasses.replace(config, chose=chose, data=data)
+
+
+def _with_tfds(argument: str, configured: dict[str, str]) -> tuple[str, ...]:
+    """`dataset=NAME` for a name without a config stands for that data set of TFDS."""
+    name = _parse(argument).value() if argument.startswith("dataset=") else None
+    if not isinstance(name, str) or name in configured:
+        return (argument,)
+    tfds.check_name("dataset", name, beside=configured)
+    return "dataset=tfds", f"dataset.builder='{name}'"
+
+
 def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load: Loader) -> Config:
     job = tuple(re.sub(r"^\+?(method(\.base)+)=(?=\w)", r"+method@\1=", x) for x in job)
     overrides = [_parse(argument) for argument in job]
@@ -133,7 +178,9 @@ def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load:
     changed = {x.package: x.value() for x in groups if x.package} | {
         name: value
         for name, value in flatten(_values(composed, resolve=False)).items()
-        if name.split(".")[0] in RUN_SETTINGS and (name, value) not in defaults.items()
+        if name.split(".")[0] in RUN_SETTINGS
+        and name not in NAMING_THE_DATA
+        and (name, value) not in defaults.items()
     }
     return Config(_values(composed, resolve=True), chose, changed)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from shiftbench.building import build, call
 from shiftbench.config import Config
-from shiftbench.datasets.dataset import Source
+from shiftbench.datasets.dataset import Dataset, Source
 from shiftbench.datasets.errors import InputError, check_count, check_kind
 from shiftbench.datasets.testsets import Shift
 from shiftbench.methods.calibration.calibrator import Calibrator
@@ -20,7 +20,10 @@ from shiftbench.store import Labels
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """`severities` of None means all. `batch_size` is the evaluation's; None suits the device."""
+    """`severities` of None means all. `batch_size` is the evaluation's; None suits the device.
+
+    `loaded` is what `source` gives, if that has been loaded already.
+    """
 
     labels: Labels
     source: Source
@@ -33,6 +36,8 @@ class Experiment:
     ood: tuple[str, ...] = ()
     batch_size: int | None = None
     results_dir: Path = Path("results")
+    hold_out: tuple[str, ...] = ()
+    loaded: Dataset | None = None
 
     def __post_init__(self) -> None:
         check_kind("method", self.method, Method)
@@ -62,10 +67,16 @@ def from_config(config: Config) -> Experiment:
         shifts=build(values.get("shift", {}), "shift"),
         metrics=build(values.get("metric", {}), "metric"),
         severities=None if severities in ("all", ["all"], None) else _several(severities),
-        ood=() if values["ood"] in ("none", None) else _several(values["ood"]),
+        ood=_names(values["ood"]),
+        hold_out=_names(values["hold_out"]),
+        loaded=config.data,
         batch_size=values["eval"]["batch_size"],
         results_dir=Path(str(values["results_dir"])).expanduser(),
     )
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return () if value in ("none", None) else tuple(dict.fromkeys(map(str, _several(value))))
 
 
 def _several(value: Any) -> tuple[Any, ...]:

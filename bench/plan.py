@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from shiftbench import evaluator, rows, store
 from shiftbench.cache import Cache
 from shiftbench.datasets import testsets
-from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.dataset import Dataset, Source, Split
 from shiftbench.datasets.ood import load_ood
+from shiftbench.datasets.splitting import hold_out
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.experiment import Experiment
 from shiftbench.keys import begin_request, describe, digest, flatten, key, source_key
@@ -42,17 +43,28 @@ class Job:
 def plan(experiments: Sequence[Experiment]) -> list[Job]:
     """Load each data set once. Every fault of the settings shows here, before any training."""
     begin_request()
-    loaded = {source: source.load() for source in {experiment.source for experiment in experiments}}
-    return [_job(experiment, loaded[experiment.source]) for experiment in experiments]
+    loaded = {x.source: x.loaded for x in experiments}
+
+    @functools.cache
+    def data_of(source: Source, held_out: tuple[str, ...]) -> Dataset:
+        if held_out:
+            return hold_out(data_of(source, ()), held_out)
+        return loaded[source] or source.load()
+
+    ood_of = functools.cache(load_ood)
+    jobs = []
+    for experiment in experiments:
+        data = data_of(experiment.source, experiment.hold_out)
+        jobs.append(_job(experiment, data, ood_of(experiment.ood, data.task.shape)))
+    return jobs
 
 
-def _job(experiment: Experiment, data: Dataset) -> Job:
+def _job(experiment: Experiment, data: Dataset, ood: dict[str, Split]) -> Job:
     sets = [
         TestSet("validation", data.validation),
         TestSet("clean", data.test),
         *testsets.shifted_sets(data, experiment.shifts, experiment.severities),
-        *(TestSet(f"ood/{name}", split) for name, split in data.ood.items()),
-        *(load_ood(str(name), data.task) for name in experiment.ood),
+        *(TestSet(f"ood/{name}", split) for name, split in (*data.ood.items(), *ood.items())),
     ]
     predictor_key = key(evaluator, training, experiment.method, experiment.recipe, data)
     settings = {

@@ -11,6 +11,8 @@ defaults:
 seed: 0
 severities: all
 ood: none
+hold_out: []
+suit_data: false
 results_dir: results
 # A network's file changes those of these that its recipe needs.
 train:

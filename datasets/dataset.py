@@ -67,7 +67,8 @@ class Task:
 class Dataset:
     """Networks learn from `train`, calibrators from `validation`; `test` is only ever scored.
 
-    `ood` holds the OOD sets that come with the data, such as classes that were held out.
+    `ood` holds the OOD sets that come with the data, such as classes that were held out. `origin`
+    names the public data set that this is, or is a sample of.
     """
 
     task: Task
@@ -75,12 +76,15 @@ class Dataset:
     validation: Split
     test: Split
     ood: dict[str, Split] = dataclasses.field(default_factory=dict)
+    origin: str = ""
 
 
 class Source(Protocol):
     """A frozen dataclass of settings that says where a data set comes from."""
 
     def load(self) -> Dataset: ...
+
+    def __hash__(self) -> int: ...
 
 
 def to_unit_range(images: Array) -> Array:

@@ -20,7 +20,7 @@ class MnistSmall:
                 Split(arrays[f"x_{part}"], arrays[f"y_{part}"]) for part in ("train", "val", "test")
             )
         task = Task.of(train, classes=tuple("0123456789"), mirrorable=False)
-        return Dataset(task, train, validation, test)
+        return Dataset(task, train, validation, test, origin="mnist")
 
 
 def fashion_mnist_small() -> Split:

@@ -10,6 +10,14 @@ from typing import Any
 class InputError(ValueError):
     """The user's settings or data are at fault; the message names the cause."""
 
+    status = 1
+
+
+class NeedsTensorFlow(InputError):
+    """Has an exit status of its own, on which `make bench` installs the extra and starts again."""
+
+    status = 3
+
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`."""

@@ -1,4 +1,4 @@
-"""The one reader of users' files: .npz archives, and tables in CSV, TSV or Parquet."""
+"""The one reader of users' files: .npz archives, images, and tables in CSV, TSV or Parquet."""
 
 import contextlib
 import csv
@@ -10,17 +10,22 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
 from shiftbench.datasets.errors import InputError
 from shiftbench.datasets.table import Table
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 PARQUET = (".parquet", ".pq")
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 50
+IMAGE_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+MOST_PIXELS = 64_000_000
 
 
 def check_size(what: str, shape: tuple[int, ...], most_values: int) -> None:
@@ -44,6 +49,30 @@ def open_npz(path: Path, *, most_values: int) -> Iterator[Mapping[str, np.ndarra
         if not arrays:
             raise InputError(f"{path} holds no NumPy arrays; write it with numpy.savez.")
         yield arrays
+
+
+@contextlib.contextmanager
+def open_image(path: Path) -> Iterator["Image"]:
+    """An image of which only the header has been read, whatever format its ending claims."""
+    from PIL import Image
+
+    too_large = InputError(f"{path} has more than {MOST_PIXELS:,} pixels, which is the limit.")
+    with _reading(path):
+        try:
+            with Image.open(path, formats=IMAGE_FORMATS) as image:
+                if image.width * image.height > MOST_PIXELS:
+                    raise too_large
+                yield image
+        except Image.DecompressionBombError:
+            raise too_large from None
+        except (Image.UnidentifiedImageError, SyntaxError):
+            formats = ", ".join(IMAGE_FORMATS)
+            raise InputError(f"{path} is damaged, or in none of the formats {formats}.") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    with _reading(path):
+        return path.read_bytes()
 
 
 def read_table(path: Path, *, expected: re.Pattern[str], most_values: int) -> Table:

@@ -22,6 +22,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def data_folders(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("data")
+    monkeypatch.setenv("SHIFTBENCH_DATA_CACHE", str(folder / "decoded"))
+    monkeypatch.setenv("TFDS_DATA_DIR", str(folder / "tfds"))
+
+
 @pytest.fixture(scope="session")
 def checkout():
     return Path(__file__).parent.parent

@@ -1,0 +1,134 @@
+"""Image files in a folder for each class, with or without a folder for each split above those."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from shiftbench.datasets import images, stored
+from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.files import open_image, read_bytes
+from shiftbench.datasets.splitting import Examples
+
+# HEIC cannot be read, but leaving such photographs out in silence would be worse than refusing.
+ENDINGS = {
+    *(".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg"),
+    *(".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
+}
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
+    """The splits that the folder has. The training images decide the size and the channels."""
+    folders = _split_folders(root)
+    if "train" not in folders:
+        if "test" in folders and _by_class(folders["test"]):
+            raise InputError(f"{root} has a folder for the test split, but none named train.")
+        folders = {"train": root}
+    classes = {part: _by_class(folder) for part, folder in folders.items()}
+    for part, folder in folders.items():
+        if not classes[part]:
+            raise InputError(f"{folder} has no images in folders by class, as in cat/1.png.")
+    files = {part: list(itertools.chain(*found.values())) for part, found in classes.items()}
+    contents = {part: _content(paths) for part, paths in files.items()}
+    train = _decoded(
+        files["train"], [contents["train"], size], lambda: _common_shape(files["train"], size)
+    )
+    shape = train.inputs.shape[1:]
+    return {
+        part: Examples(
+            train
+            if part == "train"
+            else _decoded(files[part], [contents[part], shape], lambda: shape),
+            np.repeat(np.arange(len(found)), [len(paths) for paths in found.values()]),
+            tuple(found),
+            str(folders[part]),
+        )
+        for part, found in classes.items()
+    }
+
+
+def read_unlabelled(root: Path, shape: images.Shape) -> Split:
+    """All images below the folder's test split, or below the folder if it has none."""
+    folder = _split_folders(root).get("test", root)
+    files = _image_files(folder)
+    if not files:
+        raise InputError(f"{folder} has no images.")
+    return _decoded(files, [_content(files), shape], lambda: shape)
+
+
+def _visible(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
+    return [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
+
+
+def _split_folders(root: Path) -> dict[str, Path]:
+    folders = [Path(entry) for entry in _visible(root) if entry.is_dir()]
+    return {SPLITS[x.name.lower()]: x for x in folders if x.name.lower() in SPLITS and _is_split(x)}
+
+
+def _is_split(folder: Path) -> bool:
+    """A folder `train` beside `car` and `ship`, with images directly in it, is a class."""
+    return folder.name.lower() != "train" or bool(_by_class(folder))
+
+
+def _by_class(folder: Path) -> dict[str, list[Path]]:
+    found = {x.name: _image_files(Path(x)) for x in _visible(folder) if x.is_dir()}
+    return {name: files for name, files in found.items() if files}
+
+
+def _image_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    if (real := folder.resolve()) in above:
+        raise InputError(f"{folder} is a link to a folder that holds it.")
+    files = []
+    for entry in _visible(folder):
+        if entry.is_dir():
+            files += _image_files(Path(entry), (*above, real))
+        elif (path := Path(entry)).suffix.lower() in ENDINGS:
+            files.append(path)
+    return files
+
+
+def _content(files: Sequence[Path]) -> str:
+    content = hashlib.sha256()
+    for file in files:
+        content.update(hashlib.sha256(read_bytes(file)).digest())
+    return content.hexdigest()
+
+
+def _common_shape(files: Sequence[Path], size: int | None) -> images.Shape:
+    sizes, grey = [], True
+    for file in files:
+        with open_image(file) as picture:
+            sizes.append((picture.height, picture.width))
+            grey &= images.is_grey(picture)
+    return *images.common_size(sizes, size), 1 if grey else 3
+
+
+def _decoded(files: Sequence[Path], content: object, shape: Callable[[], images.Shape]) -> Split:
+    return stored.cached(content, lambda: _decode(files, shape()), len(files))
+
+
+def _decode(files: Sequence[Path], shape: images.Shape) -> Iterator[np.ndarray]:
+    def decode(file: Path) -> np.ndarray:
+        with open_image(file) as picture:
+            return images.from_picture(picture, shape, str(file))
+
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        for start in range(0, len(files), 256):
+            piece = files[start : start + 256]
+            # Small files are mostly Python's work, which threads only slow down.
+            large = piece[0].stat().st_size > 16_384
+            yield from pool.map(decode, piece) if large else map(decode, piece)

@@ -1,0 +1,98 @@
+"""From labelled examples to a data set: class indices, the missing splits, held-out classes."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from shiftbench.datasets.dataset import Dataset, Split, Task
+from shiftbench.datasets.errors import InputError, check_choice
+from shiftbench.datasets.stored import labelled, select
+
+SHARES = {"test": 0.2, "validation": 0.1}
+"""What a missing split takes of the training examples, in this order."""
+
+MOST_SPLIT_OFF = 10_000
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Examples:
+    """Inputs, their labels [N] as indices into `classes`, and `where` they are, for messages."""
+
+    inputs: Split
+    labels: np.ndarray
+    classes: tuple[str, ...]
+    where: str
+
+
+def assemble(parts: Mapping[str, Examples], *, mirrorable: bool, seed: int) -> Dataset:
+    """`parts` has `train`, and may have `validation` and `test`."""
+    train = parts["train"]
+    classes = tuple(train.classes[index] for index in np.unique(train.labels))
+    if len(classes) < 2:
+        raise InputError(f"{train.where} has the one class '{classes[0]}'; at least 2 are needed.")
+    for part in parts.values():
+        shape, wanted = part.inputs.inputs.shape[1:], train.inputs.inputs.shape[1:]
+        if shape != wanted:
+            raise InputError(
+                f"{part.where} has examples of shape {shape}; {train.where}, {wanted}."
+            )
+        for name in (part.classes[index] for index in np.unique(part.labels)):
+            if name not in classes:
+                raise InputError(f"{part.where} has the class '{name}', but {train.where} has not.")
+
+    splits = {name: of_classes(part, classes) for name, part in parts.items()}
+    labels = np.asarray(splits["train"].labels)
+    left = np.ones(len(labels), bool)
+    for name in (name for name in SHARES if name not in splits):
+        taken = np.zeros_like(left)
+        taken[left] = stratified(labels[left], SHARES[name], seed)
+        if not taken.any():
+            raise InputError(
+                f"{train.where} has too few examples of each class for a {name} split."
+            )
+        splits[name] = select(splits["train"], taken)
+        left &= ~taken
+    splits["train"] = select(splits["train"], left)
+    task = Task.of(splits["train"], classes=classes, mirrorable=mirrorable)
+    return Dataset(task, splits["train"], splits["validation"], splits["test"])
+
+
+def stratified(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """A mask [N] with `share` of each class: at least one of its examples, but never the last."""
+    counts = np.bincount(labels)
+    share = min(share, MOST_SPLIT_OFF / len(labels))
+    wanted = np.minimum(np.maximum(np.rint(share * counts), 1), counts - 1)
+    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
+    rank_in_class = np.argsort(order) - (counts.cumsum() - counts)[labels]
+    return rank_in_class < wanted[labels]
+
+
+def of_classes(examples: Examples, classes: Sequence[str]) -> Split:
+    """The examples of `classes`, labelled by their position there."""
+    position = {name: index for index, name in enumerate(classes)}
+    labels = np.array([position.get(name, -1) for name in examples.classes])[examples.labels]
+    return labelled(select(examples.inputs, labels >= 0), labels[labels >= 0])
+
+
+def hold_out(data: Dataset, names: Sequence[str]) -> Dataset:
+    """`data` without these classes, whose test examples become the OOD set `held_out`."""
+    classes = data.task.classes
+    for name in names:
+        check_choice("class", name, classes)
+    kept = tuple(name for name in classes if name not in names)
+    if len(kept) < 2:
+        raise InputError(f"hold_out must leave at least 2 of the {len(classes)} classes.")
+    *_, all_test = parts = [
+        Examples(dataclasses.replace(x, labels=None), np.asarray(x.labels), classes, "")
+        for x in (data.train, data.validation, data.test)
+    ]
+    train, validation, test = (of_classes(part, kept) for part in parts)
+    held_out = select(all_test.inputs, np.isin(classes, names)[all_test.labels])
+    if not (len(validation) and len(test) and len(held_out)):
+        raise InputError(
+            "hold_out needs test examples of the classes that it names, and validation and test "
+            "examples of the others."
+        )
+    task = Task.of(train, classes=kept, mirrorable=data.task.mirrorable)
+    return Dataset(task, train, validation, test, data.ood | {"held_out": held_out}, data.origin)
