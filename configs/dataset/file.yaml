@@ -2,7 +2,7 @@
 # Your own images, from dataset.path: an .npz file or folders by class.
 dataset:
   _target_: shiftbench.datasets.own.OwnData
-  path: ???
+  path: null
   name: null
   size: null
   mirrorable: false
