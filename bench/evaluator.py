@@ -42,7 +42,7 @@ def compile_predictor(predictor: Predictor, batch_shape: tuple[int, ...]) -> Com
     if needed > parallel.room_for_activations():
         parts = min(len(batch), 2 ** math.ceil(math.log2(needed / parallel.room_for_activations())))
         program = _pooled.lower(structure, parts, weights, batch).compile()
-    passes = jax.eval_shape(predictor, batch).logits.shape[0]
+    passes = len(jax.eval_shape(predictor, batch)[0])
     return Compiled(functools.partial(program, weights), passes)
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 from flax import struct
@@ -16,9 +16,12 @@ from shiftbench.methods.training import Trained
 
 
 class Predictor(Protocol):
-    """A pytree of weights that maps images [N, H, W, C] in [0, 1] to samples, under `jit`."""
+    """A pytree of weights that maps images [N, H, W, C] in [0, 1] to samples, under `jit`.
 
-    def __call__(self, images: jax.Array) -> Samples: ...
+    Samples are a named tuple of arrays [S, N, ...] with a `pool()`, such as `Samples`.
+    """
+
+    def __call__(self, images: jax.Array) -> Any: ...
 
 
 @dataclasses.dataclass(frozen=True)

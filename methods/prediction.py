@@ -1,7 +1,7 @@
 """What predictors return, and how it is pooled. The same code runs on JAX and NumPy arrays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,9 +32,13 @@ class Prediction(NamedTuple):
 
 
 class Samples(NamedTuple):
-    """Logits [S, N, K] from S members, dropout masks or views. -inf rules a class out."""
+    """Logits [S, N, K] from S members, dropout masks or views. -inf rules a class out.
+
+    `scores` are a method's own, [S, N] or [1, N], higher where less sure; pooling averages them.
+    """
 
     logits: Array
+    scores: Mapping[str, Array] | None = None
 
     def pool(self) -> Prediction:
         """Average the samples' probabilities, never their logits.
@@ -61,7 +65,8 @@ class Samples(NamedTuple):
             "softmax_variance": variance,
             "energy": energy,
         }
-        return Prediction(log_probs, scores)
+        own = {name: xp.mean(values, axis=0) for name, values in (self.scores or {}).items()}
+        return Prediction(log_probs, scores | own)
 
 
 def log_softmax(logits: Array) -> Array:

@@ -1,0 +1,44 @@
+"""A pass over a split after training, for the statistics that a predictor needs."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.testsets import TestSet
+from shiftbench.methods.layers import Mode
+from shiftbench.methods.networks.network import Network
+
+Result = TypeVar("Result")
+
+BATCH = 250
+
+
+def features(network: Network, split: Split) -> np.ndarray:
+    """The penultimate layer [N, F], with random layers at their mean."""
+    return np.concatenate(list(over_split(_features, network, split)))
+
+
+def over_split(
+    function: Callable[[Any, jax.Array], Result], weights: Any, split: Split
+) -> Iterator[Result]:
+    """`function(weights, inputs)` batch by batch, compiled once; it gives a row for each input."""
+    size, inputs = min(BATCH, len(split)), TestSet("pass", split)
+    for start in range(0, len(split), size):
+        rows = jax.device_get(_compiled(function, weights, inputs.batch(start, size)))
+        yield jax.tree.map(lambda x, count=len(split) - start: x[:count], rows)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _compiled(
+    function: Callable[[Any, jax.Array], Result], weights: Any, inputs: jax.Array
+) -> Result:
+    with jax.default_matmul_precision("highest"):
+        return function(weights, inputs)
+
+
+def _features(network: Network, inputs: jax.Array) -> jax.Array:
+    return network.features(inputs, Mode())
