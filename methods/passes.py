@@ -1,6 +1,7 @@
 """A pass over a split after training, for the statistics that a predictor needs."""
 
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ def over_split(
     size, inputs = min(BATCH, len(split)), TestSet("pass", split)
     for start in range(0, len(split), size):
         rows = jax.device_get(_compiled(function, weights, inputs.batch(start, size)))
-        yield jax.tree.map(lambda x, count=len(split) - start: x[:count], rows)
+        yield jax.tree.map(operator.itemgetter(slice(len(split) - start)), rows)
 
 
 @functools.partial(jax.jit, static_argnums=0)
