@@ -16,7 +16,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-OUR_IMAGES, PEER_IMAGES = {32: 2048, 224: 32}, {32: 64, 224: 2}
+OUR_IMAGES, PEER_IMAGES = {32: 2048, 224: 32}, {32: 128, 224: 4}
 """By side. The peers' are for each core."""
 
 TORCH_CLASSES = {
@@ -105,7 +105,11 @@ def torch_uncertainty(images: np.ndarray) -> dict[str, Callable]:
 
     def work(name: str, severity: int) -> object:
         transform = getattr(corruption, TORCH_CLASSES[name])(severity)
-        return transform(batch) if transform.batchable else [transform(x) for x in batch]
+        return (
+            transform(batch)
+            if getattr(transform, "batchable", False)
+            else [transform(x) for x in batch]
+        )
 
     return {name: functools.partial(work, name) for name in SHARED}
 

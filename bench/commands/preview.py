@@ -56,15 +56,15 @@ def main(arguments: argparse.Namespace) -> None:
 
 def _file_image(path: Path) -> Any:
     """Bytes [H, W, C], shrunk to ImageNet-C's size if larger."""
-    import numpy as np
-    from PIL import Image, ImageOps
+    from PIL import ImageOps
 
-    try:
-        with Image.open(path) as stored:
-            stored.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-            return np.asarray(ImageOps.exif_transpose(stored).convert("RGB"))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the image {path}: {error}") from error
+    from shiftbench.datasets import files, images
+
+    with files.open_image(path) as picture:
+        size = ImageOps.exif_transpose(picture).size[::-1]
+        height, width = (max(1, x * LONGEST_SIDE // max(*size, LONGEST_SIDE)) for x in size)
+        shape = height, width, 1 if images.is_grey(picture) else 3
+        return images.from_picture(picture, shape, str(path))
 
 
 def _test_image(arguments: argparse.Namespace) -> Any:

@@ -16,19 +16,13 @@ def gaussian_blur(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.
 
 @corruption
 def defocus_blur(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.Array:
-    """Correlate with a disk, which is the sum of a few separable filters."""
     disks = severity.choose(
         small=((0.3, 0.4), (0.4, 0.5), (0.5, 0.6), (1, 0.2), (1.5, 0.1)),
         large=((3, 0.1), (4, 0.5), (6, 0.5), (8, 0.5), (10, 0.5)),
     )
-    left, weights, right = np.linalg.svd([_disk(*disk) for disk in disks])
-    down, across = severity.pick(left.mT * weights[..., None]), severity.pick(right)
-
-    def add(term: jax.Array, total: jax.Array) -> jax.Array:
-        return total + filters.correlate(planes, down[term], across[term], "reflect")
-
-    terms = severity.pick((weights > 1e-7).sum(axis=1))
-    return jax.lax.fori_loop(0, terms, add, jnp.zeros_like(planes))
+    kernels = np.array([_disk(*disk) for disk in disks])
+    used = kernels.any(axis=(0, 1))
+    return filters.convolve(planes, severity.pick(kernels[:, used][:, :, used]))
 
 
 def _disk(radius: float, softness: float) -> np.ndarray:

@@ -39,18 +39,20 @@ def poisson(key: jax.Array, rate: jax.Array) -> jax.Array:
 
     The expansion is off by one count in 0.3% of draws at a rate of 8, and in fewer above.
     """
-    quantile, z = uniform(key, rate.shape), normal(key, rate.shape)
-    term = jnp.exp(-rate)
-    summed, mass = jnp.zeros_like(rate), term
-    for count in range(1, SUMMED_TERMS):
-        summed += mass < quantile
-        term *= rate * (1 / count)
-        mass += term
-    root = jnp.sqrt(jnp.maximum(rate, SUMMED_BELOW))
+    z, root = normal(key, rate.shape), jnp.sqrt(jnp.maximum(rate, SUMMED_BELOW))
     expanded = jnp.floor(rate + root * z + (2 + z**2) / 6 - (2 * z + z**3) / (72 * root))
-    # Float32 sums may stop short of the highest quantiles, where the expansion bounds the count.
-    low = jnp.minimum(summed, jnp.maximum(expanded, 0) + 2)
-    return jnp.where(rate < SUMMED_BELOW, low, jnp.maximum(expanded, 0))
+    # The factor keeps the highest quantiles within reach of a float32 sum.
+    quantile = (1 - 2e-6) * uniform(key, rate.shape)
+    goal = jnp.where(rate < SUMMED_BELOW, quantile * jnp.exp(jnp.minimum(rate, SUMMED_BELOW)), 0)
+
+    def add(index: jax.Array, state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        count, term, mass = state
+        term = term * rate / index
+        return count + (mass < goal), term, mass + term
+
+    # Unrolled in full, or followed by a choice between the two, the sum is three times as slow.
+    start = jnp.maximum(expanded, 0) * (rate >= SUMMED_BELOW), *[jnp.ones_like(rate)] * 2
+    return jax.lax.fori_loop(1, SUMMED_TERMS + 1, add, start, unroll=7)[0]
 
 
 def _mix(bits: jax.Array) -> jax.Array:

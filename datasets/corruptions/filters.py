@@ -1,8 +1,4 @@
-"""Linear filters of planes [..., H, W].
-
-A filter along one axis is a matrix. It depends on the severity alone, so a batch builds it once,
-and a product with it is faster than XLA's convolutions and gathers.
-"""
+"""Linear filters of planes [..., H, W], each written in the way that XLA runs fastest."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -15,22 +11,31 @@ Border = Literal["edge", "reflect", "symmetric"]
 """As in `numpy.pad`."""
 
 
-def separable(planes: jax.Array, down: jax.Array, across: jax.Array) -> jax.Array:
-    """Apply a matrix [H, H] to the columns and one [W, W] to the rows."""
-    return jnp.einsum("ih,...hw->...iw", down, planes @ across.T)
-
-
 def correlate(planes: jax.Array, down: Any, across: Any, border: Border) -> jax.Array:
     """Correlate with the outer product of two centred lists of taps."""
     height, width = planes.shape[-2:]
-    return separable(planes, _banded(down, height, border), _banded(across, width, border))
+    rows = planes @ _banded(across, width, border).T
+    return jnp.einsum("ih,...hw->...iw", _banded(down, height, border), rows)
 
 
 def _banded(taps: Any, size: int, border: Border) -> jax.Array:
+    """The filter as a matrix, which a batch builds once and applies faster than a convolution."""
     padded = jnp.asarray(np.pad(np.arange(size), len(taps) // 2, mode=border))
     rows = jnp.arange(size)[:, None]
     sources = padded[rows + jnp.arange(len(taps))]
     return jnp.zeros((size, size), jnp.float32).at[rows, sources].add(jnp.asarray(taps, float))
+
+
+def convolve(planes: jax.Array, kernel: jax.Array) -> jax.Array:
+    """Convolve mirrored planes [C, H, W] with a centred square kernel, by FFT."""
+    from scipy.fft import next_fast_len
+
+    _, height, width = planes.shape
+    reach = len(kernel) // 2
+    padded = jnp.pad(planes, ((0, 0), (reach, reach), (reach, reach)), mode="reflect")
+    shape = [next_fast_len(side, real=True) for side in padded.shape[1:]]
+    full = jnp.fft.irfft2(jnp.fft.rfft2(padded, shape) * jnp.fft.rfft2(kernel, shape), shape)
+    return full[:, 2 * reach : 2 * reach + height, 2 * reach : 2 * reach + width]
 
 
 def gaussian_taps(deviations: Sequence[float], cut: float = 4) -> np.ndarray:
@@ -58,12 +63,14 @@ def zoom_grid(factors: Any, shape: tuple[int, ...]) -> np.ndarray:
 def zoom(planes: jax.Array, grid: jax.Array) -> jax.Array:
     """Sample bilinearly on one grid of `zoom_grid`."""
 
-    def weights(axis: int) -> jax.Array:
-        pixels = jnp.arange(planes.shape[axis])
-        positions = grid[axis, 0] + grid[axis, 1] * pixels
-        return jnp.maximum(1 - jnp.abs(positions[:, None] - pixels), 0)
+    def along(axis: int, values: jax.Array) -> jax.Array:
+        size = values.shape[axis]
+        positions = grid[axis, 0] + grid[axis, 1] * jnp.arange(size)
+        low = positions.astype(int)
+        start, end = (jnp.take(values, x, axis, mode="clip") for x in (low, low + 1))
+        return start + (positions - low).reshape(size, *[1] * (-1 - axis)) * (end - start)
 
-    return separable(planes, weights(-2), weights(-1))
+    return along(-2, along(-1, planes))
 
 
 def streak_taps(radii: Sequence[float], deviations: Sequence[float]) -> np.ndarray:
