@@ -23,7 +23,7 @@ def _banded(taps: Any, size: int, border: Border) -> jax.Array:
     padded = jnp.asarray(np.pad(np.arange(size), len(taps) // 2, mode=border))
     rows = jnp.arange(size)[:, None]
     sources = padded[rows + jnp.arange(len(taps))]
-    return jnp.zeros((size, size), jnp.float32).at[rows, sources].add(jnp.asarray(taps, float))
+    return jnp.zeros((size, size), jnp.float32).at[rows, sources].add(jnp.asarray(taps, "float32"))
 
 
 def convolve(planes: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -70,7 +70,7 @@ def zoom(planes: jax.Array, grid: jax.Array) -> jax.Array:
         start, end = (jnp.take(values, x, axis, mode="clip") for x in (low, low + 1))
         return start + (positions - low).reshape(size, *[1] * (-1 - axis)) * (end - start)
 
-    return along(-2, along(-1, planes))
+    return along(-2, along(-1, planes)).astype(planes.dtype)
 
 
 def streak_taps(radii: Sequence[float], deviations: Sequence[float]) -> np.ndarray:
@@ -90,7 +90,7 @@ def streak(planes: jax.Array, taps: jax.Array, degrees: jax.Array) -> jax.Array:
 
     def add(step: jax.Array, total: jax.Array) -> jax.Array:
         moved = jax.lax.dynamic_slice(padded, (0, *corners[step]), planes.shape)
-        return total + taps[step] * moved
+        return total + taps[step].astype(total.dtype) * moved
 
     return jax.lax.fori_loop(0, jnp.count_nonzero(taps), add, jnp.zeros_like(planes))
 

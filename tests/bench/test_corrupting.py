@@ -85,7 +85,7 @@ def test_preview_shows_a_test_digit_or_a_file(command, digits, monkeypatch):
     assert command("preview", "digit.png", "--output", "own.png")[0] == 0
     sheet, own = (np.asarray(Image.open(x).convert("L")) for x in ("shifts.png", "own.png"))
     assert np.array_equal(sheet, own)
-    tiles = np.lib.stride_tricks.sliding_window_view(sheet[::3], (28, 84))[..., ::3]
+    tiles = np.lib.stride_tricks.sliding_window_view(sheet[::2], (28, 56))[..., ::2]
     assert (tiles == np.roll(digit, 14, axis=1)).all(axis=(2, 3)).any()
 
 
