@@ -9,7 +9,7 @@ import pandas as pd
 import platformdirs
 
 from shiftbench import config, results
-from shiftbench.compare import contender_name
+from shiftbench.comparing.grid import contender_name
 from shiftbench.datasets.errors import InputError
 
 

@@ -1,50 +1,127 @@
-"""Methods side by side on each test set: the mean and its standard error over seeds."""
+"""Comparisons as tables: methods side by side, with intervals, in four formats."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from shiftbench import tables
-from shiftbench.datasets.errors import check_choice
-from shiftbench.results import FIRST, LAST, in_set_order, spreadsheet_safe
+from shiftbench.comparing import intervals, judging
+from shiftbench.comparing.grid import Grid, contender_name, grids, set_names
+from shiftbench.comparing.intervals import Estimate
+from shiftbench.results import FIRST, LAST, spreadsheet_safe
 
 DEFAULT_METRICS = ("accuracy", "nll", "ece", "ood_auroc")
 
-CONTENDER = ["dataset", "network", "method", "calibrator", "variant"]
-TEST_SET = ["shift", "severity", "amount", "unit", "inputs"]
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """Estimates [line, contender] of `quantity`, and what each interval is `over`."""
+
+    grid: Grid
+    quantity: str
+    estimate: Estimate
+    over: np.ndarray
+    best: np.ndarray
+
+    @property
+    def title(self) -> str:
+        networks = self.grid.contenders.network.unique()
+        network = f", {networks[0]}" if len(networks) == 1 else ""
+        return f"{self.quantity} on {self.grid.dataset}{network}"
+
+    def notes(self, *, standard_error: bool = False) -> str:
+        seeds = self.estimate.seeds[self.estimate.seeds > 0]
+        most = seeds.max()
+        kinds = " or ".join(np.unique(self.over[np.isfinite(self.estimate.margin)]))
+        spread = "standard error" if standard_error else "95% interval"
+        notes = [f"Mean ± {spread} over {kinds}." if kinds else "No intervals."]
+        notes.append("One seed." if most == 1 else f"{most} seeds.")
+        if seeds.min() < most:
+            notes[-1] = f"{most} seeds, or as many as stand in brackets."
+        if self.best.any():
+            notes.append("Marked: the best, and those that the seeds cannot tell from it.")
+        if self._has_floor:
+            notes.append("A perfectly calibrated model would score the noise floor.")
+        if self.grid.incomplete:
+            notes.append(
+                f"Left out where a run lacks some sets: {', '.join(self.grid.incomplete)}."
+            )
+        return " ".join(notes)
+
+    def columns(self, *, standard_error: bool = False) -> dict[str, list[str]]:
+        """Lines down and contenders across, or the other way round for many contenders."""
+        mean, margin, error, seeds = self.estimate
+        spread, most = error if standard_error else margin, seeds.max()
+        cells = np.full(mean.shape, "", object)
+        for at in zip(*np.nonzero(seeds), strict=True):
+            cell = tables.number(mean[at])
+            cell += f" ± {tables.number(spread[at])}" if np.isfinite(spread[at]) else ""
+            cell += f" ({seeds[at]})" if seeds[at] < most else ""
+            cells[at] = tables.Bold(cell) if self.best[at] else cell
+        shown = seeds.any(axis=0)
+        cells, across = cells[:, shown], list(self.grid.contenders.name[shown])
+        if self._has_floor:
+            floors = intervals.over_seeds(self.grid.of("ece_floor")).mean
+            cells = np.column_stack([cells, [_range(line[~np.isnan(line)]) for line in floors]])
+            across.append("(noise floor)")
+        down = list(self.grid.lines.name)
+        if len(across) > max(4, len(down)):
+            return {"method": across} | dict(zip(down, cells.tolist(), strict=True))
+        return {"test set": down} | dict(zip(across, cells.T.tolist(), strict=True))
+
+    def frame(self) -> pd.DataFrame:
+        """A row for each cell."""
+        line, contender = np.nonzero(self.estimate.seeds)
+        mean, margin, error, seeds = (x[line, contender] for x in self.estimate)
+        labels = self.grid.contenders.drop(columns="name").iloc[contender].reset_index(drop=True)
+        sets = self.grid.lines.rename(columns={"name": "line"}).iloc[line].reset_index(drop=True)
+        sets["severity"] = sets.severity.where(sets.severity >= 0).astype("Int64")
+        front = pd.DataFrame({"metric": self.quantity, "dataset": self.grid.dataset}, labels.index)
+        return pd.concat([front, labels, sets], axis=1).assign(
+            mean=mean,
+            low=mean - margin,
+            high=mean + margin,
+            standard_error=error,
+            seeds=seeds,
+            over=self.over[line, contender],
+            best=self.best[line, contender],
+        )
+
+    @property
+    def _has_floor(self) -> bool:
+        rows = self.grid.rows
+        return self.quantity == "ece" and "ece_floor" in rows and rows.ece_floor.notna().any()
 
 
-def over_seeds(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
-    """`mean`, `standard_error` and `seeds` for each metric, contender and test set."""
-    numeric = results.select_dtypes("number").columns.difference(["seed", *TEST_SET])
-    # Predictions that a user filed are taken to be of the inputs that go by that name.
-    inputs = results.groupby(["dataset", "shift", "severity"]).inputs
-    results = results.assign(inputs=results.inputs.fillna(inputs.transform("first")).fillna(""))
-    parts = []
-    for metric in dict.fromkeys(metrics):
-        check_choice("metric", metric, numeric)
-        groups = results.dropna(subset=metric).groupby(CONTENDER + TEST_SET, dropna=False)[metric]
-        cells = groups.agg(mean="mean", standard_error="sem", seeds="count").reset_index()
-        parts.append(in_set_order(cells).assign(metric=metric))
-    columns = ["metric", *CONTENDER, *TEST_SET, "mean", "standard_error", "seeds"]
-    return pd.concat(parts, ignore_index=True)[columns]
+def comparisons(
+    results: pd.DataFrame,
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    *,
+    by: str = "severity",
+    against: str | None = None,
+    results_dir: Path | None = None,
+) -> list[Comparison]:
+    """One for each data set and metric. `against` gives paired differences and the Brier skill."""
+    found = [grid for metric in dict.fromkeys(metrics) for grid in grids(results, metric, by)]
+    if against is None:
+        made = [_plain(grid) for grid in found]
+    else:
+        made = [_against(grid, against, results_dir, skill=False) for grid in found]
+        briers = grids(results, "brier", by)
+        made += [_against(grid, against, results_dir, skill=True) for grid in briers]
+    return sorted((x for x in made if x.estimate.seeds.any()), key=lambda x: x.grid.dataset)
 
 
-def comparison(results: pd.DataFrame, metrics: Sequence[str], form: str = "text") -> str:
-    """A table for each data set and metric; as CSV, one long table of numbers."""
-    cells = over_seeds(results, metrics)
+def render(made: Sequence[Comparison], form: str = "text", *, standard_error: bool = False) -> str:
     if form == "csv":
+        cells = pd.concat([comparison.frame() for comparison in made], ignore_index=True)
         return spreadsheet_safe(cells).to_csv(index=False).rstrip()
-    render = {
-        "text": lambda title, table: f"{tables.paragraph(title)}\n{tables.text(table, labels=1)}",
-        "markdown": lambda title, table: (
-            f"{tables.markdown_text(title)}\n\n{tables.markdown(table, labels=1)}"
-        ),
-        "latex": lambda title, table: (
-            f"% {tables.latex_text(title)}\n{tables.latex(table, labels=1)}"
-        ),
-    }[form]
-    return "\n\n".join(render(title, table) for title, table in _side_by_side(cells))
+    captioned = tables.CAPTIONED[form]
+    options = {"standard_error": standard_error}
+    return "\n\n".join(captioned(x.title, x.columns(**options), x.notes(**options)) for x in made)
 
 
 def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
@@ -53,10 +130,10 @@ def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
     first = rows.iloc[0]
     title = f"{contender_name(first)} on {first.dataset}, {first.network}, seed {first.seed}"
     parts = []
-    for _, part in rows.groupby(rows.accuracy.isna()):
+    for _, part in rows.groupby(rows.nll.isna()):
         metrics = part[[*tables.SHORT_NAMES, *others]].dropna(axis="columns", how="all")
         table = metrics.map(tables.number).rename(columns=tables.SHORT_NAMES)
-        table.insert(0, "test set", _set_names(part))
+        table.insert(0, "test set", set_names(part))
         parts.append(tables.text(table, labels=1))
     cost = (
         f"Training took {first.train_seconds:.1f} s and prediction "
@@ -65,48 +142,24 @@ def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
     return "\n\n".join([tables.paragraph(title), *parts, cost])
 
 
-def contender_name(row: pd.Series) -> str:
-    plain = row.calibrator in ("none", row.method)
-    return f"{row.method}{'' if plain else f' +{row.calibrator}'} {row.variant}".strip()
+def _plain(grid: Grid) -> Comparison:
+    estimate = intervals.over_seeds(grid.values)
+    over = np.full(estimate.mean.shape, "seeds")
+    return Comparison(grid, grid.metric, estimate, over, judging.among_the_best(grid))
 
 
-def _side_by_side(cells: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    for dataset, own in cells.groupby("dataset"):
-        shared = own.network.nunique() == 1
-        subject = f"{dataset}, {own.network.iloc[0]}" if shared else dataset
-        for metric, group in own.groupby("metric", sort=False):
-            seeds = group.seeds.max()
-            title = f"{metric} on {subject}: " + (
-                "one seed" if seeds == 1 else f"mean ± standard error over {seeds} seeds"
-            )
-            if (group.seeds < seeds).any():
-                title += ", or as many as stand in brackets"
-            named = pd.DataFrame(
-                {
-                    "test set": _set_names(group),
-                    "contender": [
-                        contender_name(row) + ("" if shared else f" ({row.network})")
-                        for row in group.itertuples()
-                    ],
-                    "cell": [_cell(row, seeds) for row in group.itertuples()],
-                }
-            )
-            table = named.pivot(index="test set", columns="contender", values="cell")
-            yield title, table.loc[named["test set"].unique()].fillna("").reset_index()
+def _against(grid: Grid, name: str, results_dir: Path | None, *, skill: bool) -> Comparison:
+    reference = judging.find_contender(grid, name)
+    estimate, by_example = judging.differences(grid, reference, results_dir, skill=skill)
+    estimate.seeds[:, reference] = 0
+    estimate.margin[:, reference] = np.nan
+    with_examples = np.where(estimate.seeds > 1, "seeds and test examples", "test examples")
+    name = grid.contenders.name[reference]
+    quantity = f"Brier skill over {name}" if skill else f"{grid.metric} minus that of {name}"
+    over = np.where(by_example, with_examples, "seeds only")
+    return Comparison(grid, quantity, estimate, over, np.zeros_like(by_example))
 
 
-def _cell(row: pd.Series, most_seeds: int) -> str:
-    error = "" if pd.isna(row.standard_error) else f" ± {tables.number(row.standard_error)}"
-    return tables.number(row.mean) + error + ("" if row.seeds == most_seeds else f" ({row.seeds})")
-
-
-def _set_names(rows: pd.DataFrame) -> list[str]:
-    """Such as `rotation 15°`, with the severity or the inputs' hash where sets differ in it."""
-    amounts = [f" {x.amount:g}{x.unit}" if pd.notna(x.amount) else "" for x in rows.itertuples()]
-    names = rows["shift"] + pd.Series(amounts, rows.index)
-    for column in ("severity", "inputs"):
-        unclear = rows[column].groupby(names).transform("nunique") > 1
-        if column == "severity":
-            unclear |= rows.amount.isna() & (rows.severity > 0)
-        names = names.mask(unclear, names + f" ({column} " + rows[column].astype(str) + ")")
-    return names.tolist()
+def _range(values: np.ndarray) -> str:
+    ends = (values.min(), values.max()) if len(values) else ()
+    return " to ".join(dict.fromkeys(f"{value:.3f}" for value in ends))

@@ -1,98 +1,67 @@
 """The results table: a view of the run folders, with a row for each run and test set."""
 
-import collections
 import dataclasses
 import json
-from collections.abc import Iterable, Sequence
+import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.csv
 
-from shiftbench import atomic, store
+from shiftbench import atomic, index
+from shiftbench.datasets import files
+from shiftbench.datasets.errors import InputError
 from shiftbench.metrics.summary import HEADLINE
-from shiftbench.store import Labels, Request, Run
+from shiftbench.store import Labels
 
 LABELS = tuple(field.name for field in dataclasses.fields(Labels))
-FIRST = ("run", *LABELS, "shift", "severity", "amount", "examples", *HEADLINE)
+FAMILY = ["dataset", "network", "method", "calibrator"]
+SETS = ("shift", "severity", "amount")
+FIRST = ("run", *LABELS, *SETS, "examples", *HEADLINE)
 COSTS = ("parameters", "passes", "train_seconds", "predict_seconds")
 LAST = ("val_nll", *COSTS, "unit", "suite", "device", "inputs", "test_set")
+WORDS = ("run", *FAMILY, "variant", "shift", "unit", "suite", "device", "test_set")
 
 
 def load_results(results_dir: str | Path = "results") -> pd.DataFrame:
-    """Every row under `results_dir`; a metric that does not apply is NaN.
+    """Every row under `results_dir`, or of a results.csv; a metric that does not apply is NaN.
 
     Of runs with the same settings and different code, the one requested last counts.
     """
-    runs = _current_runs(store.run_folders(Path(results_dir)))
-    variants = _variants([run for run, _ in runs])
-    rows = []
-    for run, requests in runs:
-        labels = {"run": run.id, **vars(run.labels), "variant": variants[run.id]}
-        latest = {
-            (row["shift"], row["severity"], row["amount"]): row
-            for request in requests
-            for row in request.rows
-        }
-        rows += [labels | row for row in latest.values()]
-    table = pd.DataFrame(rows)
-    others = sorted(set(table.columns) - {*FIRST, *LAST, "measured"})
-    table = table.reindex(columns=[*FIRST, *others, *LAST]).astype(
-        {"amount": float, "inputs": object}
-    )
-    return in_set_order(table).sort_values(list(LABELS), kind="stable", ignore_index=True)
+    path = Path(results_dir)
+    return _arranged(_from_csv(path) if path.is_file() else _current(index.stored_rows(path)))
 
 
 def write_results(results_dir: Path) -> pd.DataFrame:
     """Rebuild results.csv, and return its table."""
-    table = load_results(results_dir)
-    atomic.write_text(results_dir / "results.csv", spreadsheet_safe(table).to_csv(index=False))
+    table = _arranged(_current(index.stored_rows(results_dir, remember=True)))
+    cells = spreadsheet_safe(table)
+    with atomic.writing(results_dir / "results.csv") as file:
+        file.write(cells.iloc[:0].to_csv(index=False).encode())
+        body = pyarrow.Table.from_pandas(cells.mask(cells == ""), preserve_index=False)
+        pyarrow.csv.write_csv(body, file, pyarrow.csv.WriteOptions(include_header=False))
     return table
 
 
 def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    words = table.select_dtypes(exclude="number")
-    return table.assign(**dict(words.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).items()))
+    risky = {
+        name: {
+            x: f"'{x}" for x in cells.unique() if isinstance(x, str) and re.match(r"[-=+@\t\r]", x)
+        }
+        for name, cells in table.select_dtypes(exclude="number").items()
+    }
+    return table.replace({name: swaps for name, swaps in risky.items() if swaps})
 
 
-def in_set_order(table: pd.DataFrame) -> pd.DataFrame:
+def in_set_order(table: pd.DataFrame, *, within: tuple[str, ...] = ()) -> pd.DataFrame:
     """Clean data first, then each shift by severity, then the OOD sets."""
     shift = table["shift"].astype(str)
     kind = (shift != "clean").astype(int) + shift.str.startswith("ood/")
-    ordered = table.assign(kind=kind).sort_values(["kind", "shift", "severity", "amount"])
-    return ordered.drop(columns="kind")
-
-
-def _current_runs(folders: Iterable[store.RunFolder]) -> list[tuple[Run, list[Request]]]:
-    runs = [(folder.run(), folder.requests()) for folder in folders]
-    runs.sort(key=lambda pair: pair[1][-1].time)
-    latest = {
-        (*_family(run), run.labels.seed, _text(run.settings)): (run, requests)
-        for run, requests in runs
-    }
-    return list(latest.values())
-
-
-def _variants(runs: Sequence[Run]) -> dict[str, str]:
-    """Labels that are equal, within a method, exactly where the settings, data and code are.
-
-    A run's own label lists its changes from the defaults. That is ambiguous once the defaults, the
-    data or the code have changed between seeds, and then what differs is added.
-    """
-    label_of: dict[tuple[str, ...], str] = {}
-    rivals: dict[tuple[str, ...], dict[str, dict[str, Any]]] = collections.defaultdict(dict)
-    for run in runs:
-        label = label_of.setdefault((*_family(run), _text(run.settings)), run.labels.variant)
-        rivals[(*_family(run), label)][run.id] = run.settings | {"code": run.code}
-    variants = {}
-    for (*_, label), group in rivals.items():
-        names = sorted({name for settings in group.values() for name in settings})
-        differing = [x for x in names if len({_text(each.get(x)) for each in group.values()}) > 1]
-        for run_id, settings in group.items():
-            added = variant_label({name: settings.get(name) for name in differing})
-            variants[run_id] = f"{label} {added}".strip()
-    return variants
+    return table.assign(kind=kind).sort_values([*within, "kind", *SETS]).drop(columns="kind")
 
 
 def variant_label(settings: dict[str, Any]) -> str:
@@ -103,9 +72,56 @@ def variant_label(settings: dict[str, Any]) -> str:
     )
 
 
-def _family(run: Run) -> tuple[str, ...]:
-    return run.labels.dataset, run.labels.network, run.labels.method, run.labels.calibrator
+def _arranged(table: pd.DataFrame) -> pd.DataFrame:
+    others = [x for x in sorted(set(table.columns) - {*FIRST, *LAST}) if table[x].notna().any()]
+    table = table.reindex(columns=[*FIRST, *others, *LAST]).astype({"amount": float})
+    missing = [name for name in (*WORDS, "inputs") if table[name].dtype == np.float64]
+    table = table.astype(dict.fromkeys(missing, object)).fillna(dict.fromkeys(WORDS, ""))
+    return in_set_order(table, within=LABELS).reset_index(drop=True)
 
 
-def _text(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)
+def _from_csv(path: Path) -> pd.DataFrame:
+    read = files.read_table(path, expected=re.compile("|".join(FIRST)), most_values=10**9)
+    if missing := [name for name in (*LABELS, *SETS, "run") if name not in read.frame]:
+        raise InputError(f"{path} is not a table of results: it has no column '{missing[0]}'.")
+    words = [name for name in read.frame if name in (*WORDS, "inputs")]
+    numbers = [name for name in read.frame if name not in words]
+    table = pd.DataFrame(read.numbers(numbers, missing=True), columns=numbers)
+    for name in words:
+        codes, texts = read.categories(name)
+        table[name] = np.array([text or None for text in texts], object)[codes]
+    return table.astype({"seed": int, "severity": int})
+
+
+def _current(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows requested last, of the runs requested last, under unambiguous labels."""
+    if rows.empty:
+        return rows
+    rows = rows.sort_values("time", kind="stable")
+    runs = rows.drop_duplicates("run", keep="last")[["run", *LABELS, "settings", "code"]]
+    runs = runs.drop_duplicates([*FAMILY, "seed", "settings"], keep="last").set_index("run")
+    rows = rows[rows.run.isin(runs.index)].drop_duplicates(["run", *SETS], keep="last")
+    rows = rows.assign(variant=rows.run.map(_variants(runs)))
+    return rows.drop(columns=["settings", "code", "time", "stamp"])
+
+
+def _variants(runs: pd.DataFrame) -> pd.Series:
+    """Labels that are equal, within a method, exactly where the settings, data and code are.
+
+    A run's own label lists its changes from the defaults. That is ambiguous once the defaults, the
+    data or the code have changed between seeds, and then what differs is added.
+    """
+    labels = runs.groupby([*FAMILY, "settings"]).variant.transform("first")
+    rivals = [*(runs[name] for name in FAMILY), labels]
+    unclear = (runs.settings + runs.code).groupby(rivals).transform("nunique") > 1
+    added = pd.Series("", runs.index)
+    for _, group in runs[unclear].groupby([x[unclear] for x in rivals]):
+        settings = [json.loads(run.settings) | {"code": run.code} for run in group.itertuples()]
+        names = sorted({name for each in settings for name in each})
+        differing = [
+            x for x in names if any(each.get(x) != settings[0].get(x) for each in settings)
+        ]
+        added[group.index] = [
+            variant_label({x: each.get(x) for x in differing}) for each in settings
+        ]
+    return (labels + " " + added).str.strip()

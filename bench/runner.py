@@ -149,7 +149,7 @@ def _record(job: Job) -> None:
             "amount": test_set.amount,
             "unit": test_set.unit,
             "suite": test_set.suite,
-            "inputs": source_key(test_set.split, test_set.transform)[:6],
+            "inputs": "#" + source_key(test_set.split, test_set.transform)[:6],
             **vars(cost),
         }
         return rows.Predicted(key, about, Predictions.of(prediction, test_set.split.labels))

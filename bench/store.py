@@ -122,10 +122,3 @@ class RunFolder:
 
 def run_folder(results: Path, run: str) -> RunFolder:
     return RunFolder(results / "runs" / run)
-
-
-def run_folders(results: Path) -> list[RunFolder]:
-    """The folders that hold rows."""
-    return [
-        RunFolder(path) for path in sorted({f.parent for f in results.glob("runs/*/rows-*.json")})
-    ]

@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 WIDTH = 100
 GAP = "  "
@@ -24,6 +24,10 @@ SHORT_NAMES = {
 Columns = Mapping[str, Sequence[str]]
 
 
+class Bold(str):
+    """A cell to be set in bold; in a terminal it gets an asterisk."""
+
+
 def number(value: float) -> str:
     """Four decimals, fewer for large values, and nothing for NaN."""
     if math.isnan(value):
@@ -38,7 +42,9 @@ def text(table: Columns, *, labels: int) -> str:
     The first `labels` columns are left-aligned and repeated in each block.
     """
     columns = [
-        _column(str(name), list(cells), left=index < labels)
+        _column(
+            str(name), [f"*{x}" if isinstance(x, Bold) else x for x in cells], left=index < labels
+        )
         for index, (name, cells) in enumerate(table.items())
     ]
     blocks = [columns[:labels]]
@@ -56,7 +62,9 @@ def paragraph(words: str) -> str:
 
 def markdown(table: Columns, *, labels: int) -> str:
     rule = ["---" if index < labels else "--:" for index in range(len(table.keys()))]
-    header, *rows = ([markdown_text(cell) for cell in row] for row in _rows(table))
+    header, *rows = (
+        [_styled(cell, markdown_text, "**%s**") for cell in row] for row in _rows(table)
+    )
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
 
@@ -66,7 +74,10 @@ def markdown_text(words: str) -> str:
 
 def latex(table: Columns, *, labels: int) -> str:
     """A booktabs tabular."""
-    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _rows(table))
+    header, *rows = (
+        " & ".join(_styled(cell, latex_text, r"\textbf{\boldmath %s}") for cell in row) + r" \\"
+        for row in _rows(table)
+    )
     begin = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(table.keys()) - labels)}}}"
     return "\n".join(
         [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
@@ -83,6 +94,31 @@ _LATEX = str.maketrans(
 
 def latex_text(words: str) -> str:
     return " ".join(words.split()).translate(_LATEX)
+
+
+def _captioned_text(title: str, table: Columns, notes: str) -> str:
+    return "\n".join([paragraph(title), text(table, labels=1), paragraph(notes)])
+
+
+def _captioned_markdown(title: str, table: Columns, notes: str) -> str:
+    return "\n\n".join(
+        [f"**{markdown_text(title)}**", markdown(table, labels=1), markdown_text(notes)]
+    )
+
+
+def _captioned_latex(title: str, table: Columns, notes: str) -> str:
+    """A float that needs the packages booktabs and graphicx, and shrinks to the line's width."""
+    caption = rf"\caption{{{latex_text(f'{title}. {notes}')}}}"
+    fit = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    tabular = latex(table, labels=1) + "}"
+    return "\n".join([r"\begin{table}[htbp]", r"\centering", caption, fit, tabular, r"\end{table}"])
+
+
+CAPTIONED = {"text": _captioned_text, "markdown": _captioned_markdown, "latex": _captioned_latex}
+
+
+def _styled(cell: str, escape: Callable[[str], str], bold: str) -> str:
+    return bold % escape(cell) if isinstance(cell, Bold) else escape(cell)
 
 
 def _rows(table: Columns) -> list[list[str]]:

@@ -2,31 +2,75 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shiftbench.datasets.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 HELP = "put methods side by side"
+
+FILTERS = ("dataset", "network", "method", "calibrator", "shift", "severity")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--results", type=Path, default=Path("results"), metavar="DIR")
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "--metric",
-        action="append",
+        action="extend",
+        type=_names,
         metavar="NAME",
         help="columns of results.csv, as in nll,brier (default: accuracy,nll,ece,ood_auroc)",
     )
-    parser.add_argument("--format", choices=("text", "markdown", "csv", "latex"), default="text")
+    add(
+        "--by",
+        choices=("severity", "set", "shift", "all", "quartiles"),
+        default="severity",
+        help="a line for each severity (default), test set or shift, or a summary over all shifts",
+    )
+    add("--against", metavar="METHOD", help="paired differences from this method")
+    add("--format", choices=("text", "markdown", "csv", "latex"), default="text")
+    add("--standard-error", action="store_true", help="in place of 95%% intervals")
+    add_selection(parser)
 
 
-def main(arguments: argparse.Namespace) -> None:
-    from shiftbench import compare, results
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("which runs").add_argument
+    add("--results", type=Path, default=Path("results"), metavar="DIR", help="or a results.csv")
+    for name in FILTERS:
+        add(f"--{name}", action="extend", type=_names, metavar="A,B", help="only these")
+    add("--best", action="store_true", help="each method's variant with the lowest validation NLL")
+
+
+def selected(arguments: argparse.Namespace) -> "pd.DataFrame":
+    from shiftbench import results
+    from shiftbench.comparing import choosing
 
     table = results.load_results(arguments.results)
     if table.empty:
         raise InputError(f"{arguments.results} holds no runs. Make one with `shiftbench run`.")
-    metrics = ",".join(arguments.metric or compare.DEFAULT_METRICS).split(",")
-    text = compare.comparison(table, metrics, arguments.format)
-    if not text:
-        raise InputError(f"No run in {arguments.results} has a value for {', '.join(metrics)}.")
-    print(text)
+    wanted = {name: getattr(arguments, name) for name in FILTERS}
+    of_sets = {name: wanted.pop(name) for name in ("shift", "severity")}
+    table = choosing.filtered(table, **wanted)
+    return choosing.filtered(choosing.best_variants(table) if arguments.best else table, **of_sets)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from shiftbench import compare
+
+    metrics = arguments.metric or compare.DEFAULT_METRICS
+    made = compare.comparisons(
+        selected(arguments),
+        metrics,
+        by=arguments.by,
+        against=arguments.against,
+        results_dir=arguments.results if (arguments.results / "runs").is_dir() else None,
+    )
+    if not made:
+        raise InputError(f"The chosen runs have nothing to compare in {', '.join(metrics)}.")
+    print(compare.render(made, arguments.format, standard_error=arguments.standard_error))
+
+
+def _names(flag: str) -> list[str]:
+    return [name.strip() for name in flag.split(",")]

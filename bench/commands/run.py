@@ -46,7 +46,7 @@ def main(arguments: argparse.Namespace) -> None:
         if rows["run"].nunique() == 1:
             print(compare.one_run(rows, every_metric=bool(configs[0].values.get("metric"))))
         else:
-            print(compare.comparison(rows, compare.DEFAULT_METRICS))
+            print(compare.render(compare.comparisons(rows)))
     for file in finished.files:
         progress.say(f"Wrote {file}")
     if finished.failures:

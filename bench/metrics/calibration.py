@@ -1,5 +1,6 @@
 """Top-label calibration error (Naeini et al., 2015; Guo et al., 2017)."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,21 @@ def equal_mass(confidence: np.ndarray, correct: np.ndarray, count: int = BINS) -
 def ece(bins: Bins) -> float:
     """The gap between accuracy and confidence, averaged over examples."""
     return float(bins.share @ np.abs(bins.accuracy - bins.confidence))
+
+
+def ece_floor(bins: Bins, examples: int) -> float:
+    """The ECE to expect of a perfectly calibrated model with these confidences, by chance alone.
+
+    Each bin adds the mean absolute deviation of a binomial count, in de Moivre's closed form.
+    """
+    total = 0.0
+    for share, p in zip(bins.share.tolist(), bins.confidence.tolist(), strict=True):
+        n = round(share * examples)
+        if 0 < p < 1:
+            k = min(n, math.floor(n * p) + 1)
+            ways = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+            total += 2 * k * math.exp(ways + k * math.log(p) + (n - k + 1) * math.log1p(-p))
+    return total / examples
 
 
 def mce(bins: Bins) -> float:

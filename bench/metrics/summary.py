@@ -32,6 +32,7 @@ def summarise(outcomes: Outcomes) -> dict[str, float]:
                 metrics["infinite_nll_rows"] = int(np.isinf(outcomes.nll).sum())
         bins = calibration.equal_width(confidence, correct)
         metrics |= {"ece": calibration.ece(bins), "mce": calibration.mce(bins)}
+        metrics["ece_floor"] = calibration.ece_floor(bins, len(correct))
     per_example = {"confidence": confidence, **outcomes.scores}
     return metrics | {name: _mean(values) for name, values in per_example.items()}
 

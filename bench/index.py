@@ -1,0 +1,69 @@
+"""Every stored row in one table. A copy in the cache saves reading thousands of files again."""
+
+import json
+import os
+from pathlib import Path
+
+import pandas as pd
+import pyarrow
+
+from shiftbench import atomic, store
+
+
+def stored_rows(results_dir: Path, *, remember: bool = False) -> pd.DataFrame:
+    """Rows beside their run's labels, `code`, `settings` as JSON, and the `time` of their request.
+
+    `stamp` is the state of the run's folder. A folder that has changed since the copy is read anew.
+    """
+    stamps = _stamps(results_dir / "runs")
+    copy = results_dir / "cache" / f"rows-{atomic.FORMAT}.parquet"
+    try:
+        known = pd.read_parquet(copy, page_checksum_verification=True)
+    except (OSError, pyarrow.ArrowException):
+        known = pd.DataFrame({"stamp": []})
+    kept = known[known.stamp.isin(stamps.values())]
+    unchanged = set(kept.stamp.unique())
+    fresh = [
+        row | {"stamp": stamp}
+        for run, stamp in stamps.items()
+        if stamp not in unchanged
+        for row in _rows(store.run_folder(results_dir, run))
+    ]
+    parts = [part for part in (kept, pd.DataFrame(fresh)) if len(part)]
+    table = pd.concat(parts, ignore_index=True).infer_objects() if parts else pd.DataFrame()
+    if remember and fresh:
+        with atomic.writing(copy) as file:
+            table.to_parquet(file, index=False, write_page_checksum=True)
+    return table
+
+
+def _stamps(runs: Path) -> dict[str, str]:
+    """For each folder that holds rows, the names, sizes and times of its records."""
+    stamps = {}
+    for folder in os.scandir(runs) if runs.is_dir() else ():
+        records = (
+            [x for x in os.scandir(folder) if x.name.endswith(".json")] if folder.is_dir() else []
+        )
+        if any(record.name.startswith("rows-") for record in records):
+            stamps[folder.name] = f"{folder.name} {sorted(map(_state, records))}"
+    return stamps
+
+
+def _state(record: os.DirEntry[str]) -> tuple[str, int, int]:
+    try:
+        return record.name, record.stat().st_size, record.stat().st_mtime_ns
+    except FileNotFoundError:  # Another process has just replaced it.
+        return record.name, 0, 0
+
+
+def _rows(folder: store.RunFolder) -> list[store.Row]:
+    run = folder.run()
+    about = vars(run.labels) | {"run": folder.path.name, "code": run.code}
+    about["settings"] = json.dumps(run.settings, sort_keys=True)
+    return [
+        {name: value for name, value in row.items() if name != "measured"}
+        | about
+        | {"time": request.time}
+        for request in folder.requests()
+        for row in request.rows
+    ]
