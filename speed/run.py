@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import table
 
-PARTS = ("networks", "loaders", "corruptions", "scoring", "commands")
+PARTS = ("networks", "loaders", "corruptions", "scoring", "commands", "tabulating")
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-m", "--multirun", action="store_true", help="sweep over lists such as a,b"
     )
     parser.add_argument("--show", action="store_true", help="print the settings instead of running")
+    parser.add_argument("--study", metavar="NAME", help="run the sweeps of a study")
     add_config_dir(parser)
 
 
@@ -32,11 +33,12 @@ def add_config_dir(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     import yaml
 
-    from shiftbench import api, compare, config, progress
+    from shiftbench import api, compare, config, progress, studies
 
-    configs = config.compose(
-        arguments.settings, multirun=arguments.multirun, config_dirs=arguments.config_dir
-    )
+    study = studies.load(arguments.study, arguments.config_dir) if arguments.study else None
+    options = {"multirun": arguments.multirun or bool(study), "config_dirs": arguments.config_dir}
+    sweeps = study.sweeps(arguments.settings) if study else [arguments.settings]
+    configs = [job for sweep in sweeps for job in config.compose(sweep, **options)]
     if arguments.show:
         print(yaml.safe_dump_all([x.values for x in configs], sort_keys=False, allow_unicode=True))
         return
@@ -46,8 +48,10 @@ def main(arguments: argparse.Namespace) -> None:
         if rows["run"].nunique() == 1:
             print(compare.one_run(rows, every_metric=bool(configs[0].values.get("metric"))))
         else:
-            print(compare.render(compare.comparisons(rows)))
+            print(compare.render(compare.comparisons(rows, by="shift" if study else "severity")))
     for file in finished.files:
+        if study:
+            studies.record(file.parent, arguments.study, study, arguments.settings)
         progress.say(f"Wrote {file}")
     if finished.failures:
         raise InputError("\n".join(finished.failures))

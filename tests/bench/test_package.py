@@ -46,6 +46,6 @@ assert "jax" not in sys.modules
 
 def test_list_describes_every_option_within_100_columns(command):
     lines = command("list")[1].splitlines()
-    assert len(lines) == sum(len(catalog.options(group)) for group in catalog.GROUPS)
+    assert len(lines) == sum(len(catalog.options(group)) for group in (*catalog.GROUPS, "study"))
     assert all(len(line) <= 100 and len(line.split()) > 3 for line in lines)
     assert "mc_dropout" in [line.split()[0] for line in command("list", "method")[1].splitlines()]
