@@ -1,5 +1,6 @@
 """Images and labels in an .npz file."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,6 +18,8 @@ ENDINGS = {
     "validation": ("_val", "_valid", "_validation"),
     "test": ("_test",),
 }
+MISNAMED = {"validation": r"([xy]|.*_)?val(id|idation)?([xy]|_.*)?", "test": r".*test.*"}
+"""Arrays that are surely meant as these splits, which must then not be drawn in silence."""
 
 
 def read_parts(path: Path, size: int | None) -> dict[str, Examples]:
@@ -27,6 +30,11 @@ def read_parts(path: Path, size: int | None) -> dict[str, Examples]:
         for part, endings in ENDINGS.items():
             present = [end for end in endings if {f"x{end}", f"y{end}"} & names.keys()]
             if not present and part != "train":
+                if unread := [name for name in names if re.fullmatch(MISNAMED[part], name)]:
+                    raise InputError(
+                        f"{path} has '{names[unread[0]]}'. Name the {part} split's arrays "
+                        f"x{endings[0]} and y{endings[0]}, or leave them out to have one drawn."
+                    )
                 continue
             pair = [f"{letter}{(present or endings)[0]}" for letter in "xy"]
             for name in pair:

@@ -3,7 +3,8 @@
 import hashlib
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,6 +26,7 @@ SPLITS = {
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+SPLIT_NAME = re.compile(rf"(?:.*[-_ ])?({'|'.join(SPLITS)})(?:[-_ ]?(?:set|data|images))?")
 
 
 def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
@@ -34,6 +36,11 @@ def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
         if "test" in folders and _by_class(folders["test"]):
             raise InputError(f"{root} has a folder for the test split, but none named train.")
         folders = {"train": root}
+    elif "test" not in folders and (unused := _by_class(root, but=folders.values())):
+        raise InputError(
+            f"{root / next(iter(unused))} has images, but is no split, and {folders['train']} is "
+            "one. Name it test or val, or move it; if train is a class, rename that."
+        )
     classes = {part: _by_class(folder) for part, folder in folders.items()}
     for part, folder in folders.items():
         if not classes[part]:
@@ -43,6 +50,8 @@ def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
     train = _decoded(
         files["train"], [contents["train"], size], lambda: _common_shape(files["train"], size)
     )
+    if not any(image.max() > 255 * images.NEARLY_BLACK for image in train.inputs):
+        raise InputError(f"All images in {folders['train']} are nearly black. {images.STRETCH}")
     shape = train.inputs.shape[1:]
     return {
         part: Examples(
@@ -75,17 +84,24 @@ def _visible(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def _split_folders(root: Path) -> dict[str, Path]:
-    folders = [Path(entry) for entry in _visible(root) if entry.is_dir()]
-    return {SPLITS[x.name.lower()]: x for x in folders if x.name.lower() in SPLITS and _is_split(x)}
+    folders: dict[str, Path] = {}
+    for folder in (Path(entry) for entry in _visible(root) if entry.is_dir()):
+        if (part := _split_of(folder)) and folders.setdefault(part, folder) != folder:
+            raise InputError(f"{folders[part]} and {folder} are both the {part} split; move one.")
+    return folders
 
 
-def _is_split(folder: Path) -> bool:
-    """A folder `train` beside `car` and `ship`, with images directly in it, is a class."""
-    return folder.name.lower() != "train" or bool(_by_class(folder))
+def _split_of(folder: Path) -> str | None:
+    """A folder `train` or `crash_test` with images directly in it is a class."""
+    if not (named := SPLIT_NAME.fullmatch(folder.name.lower())):
+        return None
+    certain = named[0] in SPLITS and named[0] != "train"
+    return SPLITS[named[1]] if certain or _by_class(folder) else None
 
 
-def _by_class(folder: Path) -> dict[str, list[Path]]:
-    found = {x.name: _image_files(Path(x)) for x in _visible(folder) if x.is_dir()}
+def _by_class(folder: Path, but: Collection[Path] = ()) -> dict[str, list[Path]]:
+    inside = (Path(entry) for entry in _visible(folder) if entry.is_dir())
+    found = {x.name: _image_files(x) for x in inside if x not in but}
     return {name: files for name, files in found.items() if files}
 
 
@@ -112,7 +128,7 @@ def _common_shape(files: Sequence[Path], size: int | None) -> images.Shape:
     sizes, grey = [], True
     for file in files:
         with open_image(file) as picture:
-            sizes.append((picture.height, picture.width))
+            sizes.append(images.upright_size(picture))
             grey &= images.is_grey(picture)
     return *images.common_size(sizes, size), 1 if grey else 3
 

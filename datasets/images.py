@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from shiftbench.datasets import stored
 from shiftbench.datasets.dataset import Split
@@ -14,6 +14,9 @@ Shape = tuple[int, ...]
 MOST_SIDE = 512
 MOST_KEPT_SIDE = 224
 COMMON_SIDE = 64
+NEARLY_BLACK = 1 / 15
+"""The share of white that 12-bit values stay below when they are stored in 16 bits."""
+STRETCH = "If they use only part of their range, as 12 bits in 16 do, stretch them to all of it."
 
 
 def check_settings(*, size: int | None, mirrorable: bool, split_seed: int) -> None:
@@ -57,26 +60,38 @@ def _on_scale(array: np.ndarray, where: str) -> np.ndarray:
         return array.astype(np.float32, copy=False).clip(0, 1)
     white = 65_535 if array.dtype == np.uint16 and high > 255 else 255
     # A maximum just above 1 is an overshoot, which would be black on the scale of bytes.
-    if low < 0 or not 2 <= high <= white:
+    if low < 0 or not 2 <= high <= white + 1e-2:
         raise InputError(
             f"{where} runs from {low:g} to {high:g}. Pixels must be in [0, 1] or [0, 255], and "
             "not standardised: shifts work on the pixels, and the networks standardise them."
         )
+    if white > 255 and high < white * NEARLY_BLACK:
+        raise InputError(f"{where} has 16-bit images that reach only {high:g}. {STRETCH}")
     if array.dtype.kind != "f" and white == 255:
         return array.astype(np.uint8, copy=False)
-    return np.divide(array, white, dtype=np.float32)
+    scaled = np.divide(array, white, dtype=np.float32)
+    return scaled.clip(max=1, out=scaled)
 
 
 def is_grey(picture: Image.Image) -> bool:
+    if picture.mode == "P":
+        return not np.ptp(np.reshape(picture.getpalette() or (), (-1, 3)), axis=1).any()
     return Image.getmodebase(picture.mode) == "L"
+
+
+def upright_size(picture: Image.Image) -> Shape:
+    """(height, width) once turned by the EXIF tag, which Pillow has done already for a TIFF."""
+    sideways = picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return picture.size if sideways and picture.format != "TIFF" else picture.size[::-1]
 
 
 def from_picture(picture: Image.Image, shape: Shape, where: str) -> np.ndarray:
     """Bytes [H, W, C]: upright, on white where transparent, cropped about the centre, resized."""
     height, width, channels = shape
     picture.draft(None, (2 * max(height, width),) * 2)
+    has_16_bits = picture.mode.startswith("I;16") or (picture.format, picture.mode) == ("PPM", "I")
     picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I;16"):
+    if has_16_bits:
         picture = Image.fromarray(np.rint(np.asarray(picture) / 257).astype(np.uint8))
     elif picture.mode in ("I", "F"):
         picture = _as_picture(_on_scale(np.asarray(picture), where)[..., None])

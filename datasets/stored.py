@@ -13,7 +13,7 @@ import platformdirs
 from shiftbench.datasets.dataset import Split
 from shiftbench.datasets.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 """Part of every entry's name. It must rise when the same files would give other pixels."""
 
 

@@ -103,6 +103,9 @@ def test_each_class_gives_its_share_but_never_its_last_example(labels, seed):
         ({"y_train": np.where(Y, Y, np.nan)}, "no label at index 0"),
         ({"x_train": X / 128 - 1}, "not standardised"),
         ({"x_train": X / 250}, "runs from 0 to 1.02"),
+        ({"x_train": X * np.uint16(16)}, "reach only 4080"),
+        ({"x_test": None, "y_test": None, "test_images": X}, "'test_images'. Name the test"),
+        ({"xval": X, "yval": Y}, "'xval'. Name the validation"),
         ({"x_train": X * np.nan}, "NaN"),
         ({"x_train": X.reshape(60, -1)}, "Images must be"),
         ({"x_train": np.zeros((60, 2, 513), np.uint8)}, "the limit is 512"),
@@ -143,6 +146,61 @@ def test_pictures_are_read_as_a_viewer_shows_them(tmp_path):
     Image.fromarray(np.uint8([[1, 2], [3, 4]])).save(tmp_path / "2.png", exif=exif)
     (split,) = load_ood([str(tmp_path)], (2, 2, 1)).values()
     assert split.inputs.reshape(3, 4).tolist() == [[100] * 4, [255] * 4, [4, 3, 2, 1]]
+
+
+def save_classes(root, pixels, file="png", mode=None, **options):
+    for name in "ab":
+        (root / name).mkdir(parents=True)
+        for index in range(4):
+            picture = Image.fromarray(pixels).convert(mode) if mode else Image.fromarray(pixels)
+            picture.save(root / name / f"{index}.{file}", **options)
+    return OwnData(str(root))
+
+
+def test_floats_a_rounding_error_above_255_are_white(archive):
+    assert archive(x_train=X * 1.000001).load().train.inputs.max() == 1
+
+
+@pytest.mark.parametrize("file", ["png", "tif"])
+def test_sideways_pictures_of_one_size_lose_no_pixels(tmp_path, file):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    data = save_classes(tmp_path, X[0], file, exif=exif).load()
+    assert np.array_equal(data.test.inputs[0], np.rot90(X[0], -1))
+
+
+@pytest.mark.parametrize(
+    ("factor", "file", "mode"), [(np.uint16(257), "pgm", None), (1, "png", "P"), (1, "gif", None)]
+)
+def test_grey_pictures_stay_as_they_are(tmp_path, factor, file, mode):
+    data = save_classes(tmp_path, X[0, ..., 0] * factor, file, mode).load()
+    assert np.array_equal(data.test.inputs[0], X[0, ..., :1])
+
+
+def test_a_folder_of_12_bit_pictures_is_not_trained_on_as_black(tmp_path):
+    with pytest.raises(InputError, match="nearly black"):
+        save_classes(tmp_path, X[0, ..., 0] * np.uint16(16)).load()
+
+
+@pytest.mark.parametrize("names", [("seg_train", "seg_test"), ("training_set", "Test Data")])
+def test_splits_with_longer_names_are_not_taken_for_classes(tmp_path, names):
+    for name in names:
+        save_classes(tmp_path / name, X[0])
+    data = OwnData(str(tmp_path)).load()
+    assert (data.task.classes, len(data.test)) == (("a", "b"), 8)
+
+
+@pytest.mark.parametrize(("other", "message"), [("eval", "is no split"), ("training", "both")])
+def test_a_folder_that_may_be_a_split_is_not_dropped_in_silence(tmp_path, other, message):
+    for name in ("train", other):
+        save_classes(tmp_path / name, X[0])
+    with pytest.raises(InputError, match=f"{other} .*{message}"):
+        OwnData(str(tmp_path)).load()
+
+
+def test_a_class_may_be_named_like_a_split(tmp_path):
+    fill(tmp_path, dict(zip(["crash_test", "train", "valid"], COLOURS.values(), strict=True)))
+    assert OwnData(str(tmp_path)).load().task.classes == ("crash_test", "train", "valid")
 
 
 def test_a_bad_folder_is_refused_by_name(tmp_path, monkeypatch):
