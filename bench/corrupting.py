@@ -42,6 +42,11 @@ def corrupt(
     check_choice("channels", channels, ("last", "first"))
     torch = sys.modules.get("torch")
     is_tensor = torch is not None and isinstance(images, torch.Tensor)
+    if not (is_tensor or isinstance(images, np.ndarray | jax.Array)):
+        raise InputError(
+            f"The images must be an array or a tensor; got {type(images).__name__}. Pass "
+            "np.stack(images) for a list, and np.asarray(image.convert('RGB')) for a Pillow image."
+        )
     given = _tensor_values(images) if is_tensor else np.asarray(images)
     batch = _as_batch(given, channels)
     _check_pixels(batch)

@@ -97,3 +97,8 @@ def test_preview_names_bad_input(command, arguments, message):
     status, _, error = command("preview", *arguments)
     assert status == 1
     assert message in error
+
+
+def test_a_palette_picture_is_refused_rather_than_its_indices_corrupted():
+    with pytest.raises(InputError, match="an array or a tensor; got Image"):
+        corrupt(Image.new("P", (8, 8)), "contrast", 1)
