@@ -60,7 +60,7 @@ speed: install .venv-peers/installed
 
 # The accelerator extras need no lock: each JAX release pins its own plugins.
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra tfds --no-header \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra browser --extra tfds --no-header \
 		--no-annotate pyproject.toml --output-file constraints.txt
 
 install: $(INSTALLED) build/linked
