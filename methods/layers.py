@@ -19,11 +19,16 @@ class Mode:
     Without a key, random layers give their mean. With one they draw: anew for each example in
     training, and otherwise once for the whole batch, so that a key stands for one network and no
     prediction depends on the rest of its batch.
+
+    Layers that hold several members' weights use those of `member`: one index, or one for each
+    example. In training, running statistics move by the share `update` toward the batch's.
     """
 
     key: jax.Array | None = None
     training: bool = False
     dtype: str = "float32"
+    member: jax.Array | int = 0
+    update: jax.Array | float = 0.1
 
     def branch(self, index: int) -> "Mode":
         """The same mode with independent randomness."""
@@ -78,9 +83,8 @@ class Affine(nnx.Module):
     def __init__(
         self, operation: Operation, shape: tuple[int, ...], *, gain: float, rngs: nnx.Rngs
     ) -> None:
-        initialise = nnx.initializers.variance_scaling(gain, "fan_in", "uniform")
         self.operation = operation
-        self.kernel = nnx.Param(initialise(rngs.params(), shape))
+        self.kernel = nnx.Param(initial_kernel(shape, gain, rngs))
         self.bias = nnx.Param(jnp.zeros(shape[-1]))
 
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
@@ -101,8 +105,8 @@ class BatchNorm(nnx.Module):
             rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
             mean = rows.mean(axis=0)
             variance = jnp.maximum(jnp.square(rows).mean(axis=0) - mean**2, 0)
-            self.mean[...] += 0.1 * (mean - self.mean[...])
-            self.variance[...] += 0.1 * (variance - self.variance[...])
+            self.mean[...] += mode.update * (mean - self.mean[...])
+            self.variance[...] += mode.update * (variance - self.variance[...])
         factor = self.scale[...] * jax.lax.rsqrt(variance + 1e-5)
         return (x * factor + (self.bias[...] - mean * factor)).astype(x.dtype)
 
@@ -145,6 +149,16 @@ class Layers:
     def conv_relu_pool(self, inputs: int, outputs: int, size: int, rngs: nnx.Rngs) -> Layer:
         """An unpadded convolution with a kernel of odd `size`, a ReLU, then 2×2 max-pooling."""
         return self.affine(CONV_RELU_POOL, (size, size, inputs, outputs), rngs)
+
+
+def initial_kernel(shape: tuple[int, ...], gain: float, rngs: nnx.Rngs) -> jax.Array:
+    """Uniform, with variance gain/fan-in."""
+    return nnx.initializers.variance_scaling(gain, "fan_in", "uniform")(rngs.params(), shape)
+
+
+def per_channel(values: jax.Array, like: jax.Array) -> jax.Array:
+    """`values` [N, C] or [C], ready to combine with `like` [N, ..., C]."""
+    return values.reshape(-1, *(1,) * (like.ndim - 2), like.shape[-1]).astype(like.dtype)
 
 
 def flatten(x: jax.Array) -> jax.Array:

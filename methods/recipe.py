@@ -23,8 +23,8 @@ class Training:
     """The `train.*` settings.
 
     The learning rate warms up over 5% of the steps, then falls along a cosine to `final_rate` of
-    its peak. Each step shrinks the kernels by learning rate × `weight_decay` (Loshchilov and
-    Hutter, 2019). docs/networks.md describes the rest.
+    its peak, where it stays for the last `tail` of the steps. Each step shrinks the kernels by
+    learning rate × `weight_decay` (Loshchilov and Hutter, 2019). docs/networks.md has the rest.
     """
 
     epochs: int
@@ -39,6 +39,7 @@ class Training:
     mixup: float = 0.0
     adversarial: float = 0.0
     precision: str = "auto"
+    tail: float = 0.0
 
     def __post_init__(self) -> None:
         check_count("train.epochs", self.epochs, most=100_000)
@@ -47,6 +48,7 @@ class Training:
         check_number("train.learning_rate", self.learning_rate, above=0)
         check_number("train.weight_decay", self.weight_decay, least=0)
         check_number("train.final_rate", self.final_rate, least=0, below=1)
+        check_number("train.tail", self.tail, least=0, below=0.9)
         check_count("train.crop", self.crop, least=0, most=1_000)
         check_kind("train.flip", self.flip, bool)
         check_number("train.label_smoothing", self.label_smoothing, least=0, below=1)
@@ -60,8 +62,9 @@ class Training:
         return automatic if self.precision == "auto" else self.precision
 
     def transformation(self, steps: int) -> optax.GradientTransformation:
+        falling = steps - int(self.tail * steps)
         schedule = optax.warmup_cosine_decay_schedule(
-            0.0, self.learning_rate, steps // 20, steps, self.final_rate * self.learning_rate
+            0.0, self.learning_rate, steps // 20, falling, self.final_rate * self.learning_rate
         )
         return optax.chain(
             DIRECTIONS[self.optimizer](),
