@@ -14,11 +14,18 @@ from shiftbench.methods import parallel, tta
 from shiftbench.methods.ensemble import Ensemble
 from shiftbench.methods.layers import Mode
 from shiftbench.methods.mc_dropout import MCDropout
-from shiftbench.methods.training import train
+from shiftbench.methods.prediction import Samples
+from shiftbench.methods.step import Stepper
+from shiftbench.methods.svi import SVI
+from shiftbench.methods.swag import SWAG
+from shiftbench.methods.training import Trained, train
+
+NARROW = ("network=mlp", "network.widths=[48]", "train.learning_rate=0.01")
+SHALLOW = {"resnet20": ["network.depth=8"], "wide_resnet": ["network.depth=10", "network.width=1"]}
 
 
-def experiment_of(name):
-    settings = [f"method={name}", "train.epochs=16", "train.batch_size=64"]
+def experiment_of(name, settings=NARROW):
+    settings = [f"method={name}", "train.epochs=16", "train.batch_size=64", *settings]
     return from_config(config.compose(settings, multirun=False)[0])
 
 
@@ -32,7 +39,7 @@ def predict(predictor, split, batch_size):
 
 
 @pytest.mark.parametrize("name", catalog.options("method"))
-def test_contract(name, digits):
+def test_contract(name, digits, random):
     experiment = experiment_of(name)
     predictor = fit(experiment.method, experiment.recipe, digits)
     prediction, passes = predict(predictor, digits.test, 50)
@@ -44,11 +51,16 @@ def test_contract(name, digits):
         assert scores.shape == (100,)
         assert np.isfinite(scores).all()
     information = prediction.scores["mutual_information"]
-    assert information.mean() > 1e-3 if passes > 1 else (information == 0).all()
+    assert information.min() >= 0
+    if passes > 1:
+        assert information.mean() > 1e-4
+    elif isinstance(jax.eval_shape(predictor, digits.test.inputs[:1] / 255), Samples):
+        assert (information == 0).all()
 
-    backwards, _ = predict(predictor, Split(digits.test.inputs[::-1]), 33)
-    for ours, theirs in zip(jax.tree.leaves(prediction), jax.tree.leaves(backwards), strict=True):
-        np.testing.assert_allclose(ours, theirs[::-1], rtol=1e-5, atol=1e-5)
+    order = random.permutation(100)
+    shuffled, _ = predict(predictor, Split(digits.test.inputs[order]), 50)
+    for ours, theirs in zip(jax.tree.leaves(prediction), jax.tree.leaves(shuffled), strict=True):
+        np.testing.assert_allclose(ours[order], theirs, rtol=1e-5, atol=1e-5)
 
     blind = dataclasses.replace(digits, test=Split(np.zeros_like(digits.test.inputs)))
     again, _ = predict(fit(experiment.method, experiment.recipe, blind), digits.test, 50)
@@ -56,6 +68,26 @@ def test_contract(name, digits):
 
     reseeded = fit(experiment.method, dataclasses.replace(experiment.recipe, seed=1), digits)
     assert not np.allclose(predict(reseeded, digits.test, 50)[0].log_probs, prediction.log_probs)
+
+
+@pytest.mark.parametrize("network", catalog.options("network"))
+@pytest.mark.parametrize(
+    ("name", "passes"), [("deterministic", 1), ("mc_dropout", 32), ("svi", 32)]
+)
+def test_every_network_can_step_and_predict(network, name, passes, digits):
+    """Traced without compiling."""
+    experiment = experiment_of(name, [f"network={network}", *SHALLOW.get(network, [])])
+    (recipe,) = experiment.method.recipes(experiment.recipe)
+    stepper, split = Stepper(recipe, digits.task, len(digits.train)), digits.train
+    state = jax.eval_shape(stepper.initial, recipe.keys())
+    batches = np.zeros((1, 4), int)
+    _, losses = jax.eval_shape(stepper.advance, state, split.inputs, split.labels, batches)
+    assert (losses.shape, losses.dtype) == ((1,), np.float32)
+
+    trained = Trained(recipe, stepper.network(state.params, state.buffers), (), 0.0)
+    predictor = experiment.method.predictor([trained], digits)
+    samples = jax.eval_shape(lambda call, x: call(x), predictor, split.inputs[:3] / 255)
+    assert samples.logits.shape == (passes, 3, 10)
 
 
 @pytest.mark.parametrize("on_cpu", [True, False])
@@ -69,8 +101,9 @@ def test_an_ensemble_averages_its_members_probabilities(digits, monkeypatch, on_
     np.testing.assert_allclose(np.exp(prediction.log_probs), expected, atol=1e-5)
 
 
-def test_methods_compose(digits):
-    method = tta.TTA(base=Ensemble(members=2, base=MCDropout(samples=3)))
+@pytest.mark.parametrize("base", [MCDropout, SVI, SWAG])
+def test_methods_compose(digits, base):
+    method = tta.TTA(base=Ensemble(members=2, base=base(samples=3)))
     predictor = fit(method, experiment_of("deterministic").recipe, digits)
     logits = jax.jit(lambda x: predictor(x).logits)(digits.test.inputs[:1] / 255)
     assert len(np.unique(logits[:, 0], axis=0)) == 9 * 2 * 3

@@ -1,0 +1,21 @@
+"""Last-layer variational inference (Ovadia et al., 2019): only the head's weights are random."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.methods.layers import Layers
+from shiftbench.methods.method import Predictor, RandomPasses
+from shiftbench.methods.svi import SVI, FlipoutHead
+from shiftbench.methods.training import Trained
+
+
+@dataclasses.dataclass(frozen=True)
+class LastLayerSVI(SVI):
+    """The features are computed once for all `samples` heads."""
+
+    def layers(self) -> Layers:
+        return FlipoutHead(self.initial_spread)
+
+    def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
+        return RandomPasses.of(trained[0], self.samples)

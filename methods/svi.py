@@ -1,0 +1,147 @@
+"""Mean-field variational inference (Blundell et al., 2015), with Flipout (Wen et al., 2018)."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.errors import check_count, check_number
+from shiftbench.methods import parallel
+from shiftbench.methods.layers import (
+    DENSE,
+    Layer,
+    Layers,
+    Mode,
+    Operation,
+    initial_kernel,
+    per_channel,
+)
+from shiftbench.methods.method import Method, Predictor, RandomPasses
+from shiftbench.methods.networks.network import Network
+from shiftbench.methods.objective import Batch, Objective, Step
+from shiftbench.methods.prediction import Samples
+from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.training import Trained
+
+
+@dataclasses.dataclass(frozen=True)
+class SVI(Method):
+    """An independent Gaussian for each kernel weight, with the prior N(0, `prior_std`²).
+
+    Its standard deviation starts at `initial_spread` times that of the layer's initial weights.
+    A `kl_weight` below 1 tempers the posterior.
+    """
+
+    prior_std: float = 1.0
+    initial_spread: float = 0.3
+    kl_weight: float = 1.0
+    samples: int = 32
+
+    def __post_init__(self) -> None:
+        check_number("method.prior_std", self.prior_std, above=0)
+        check_number("method.initial_spread", self.initial_spread, above=0, below=100)
+        check_number("method.kl_weight", self.kl_weight, least=0)
+        check_count("method.samples", self.samples, most=10_000)
+
+    def layers(self) -> Layers:
+        return FlipoutLayers(self.initial_spread)
+
+    def recipes(self, base: Recipe) -> list[Recipe]:
+        objective = NegativeELBO(self.prior_std, self.kl_weight)
+        return [dataclasses.replace(base, layers=self.layers(), objective=objective)]
+
+    def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
+        return SeparatePasses.of(trained[0], self.samples)
+
+
+class SeparatePasses(RandomPasses):
+    """The draws share no layer, so they run as an ensemble's members do."""
+
+    def __call__(self, images: jax.Array) -> Samples:
+        return Samples(parallel.map_members(lambda key: self.network(images, Mode(key)), self.keys))
+
+
+@dataclasses.dataclass(frozen=True)
+class NegativeELBO(Objective):
+    """For each training example: its NLL, and its share of KL(posterior ‖ prior)."""
+
+    prior_std: float
+    kl_weight: float
+
+    def __call__(
+        self, network: Network, memory: Any, batch: Batch, step: Step
+    ) -> tuple[jax.Array, Any]:
+        nll, memory = super().__call__(network, memory, batch, step)
+        parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, Flipout))
+        kl = sum(part.kl(self.prior_std) for part in parts if isinstance(part, Flipout))
+        return nll + self.kl_weight * kl / step.examples, memory
+
+
+@dataclasses.dataclass(frozen=True)
+class FlipoutHead(Layers):
+    spread: float
+
+    def head(self, features: int, classes: int, rngs: nnx.Rngs) -> Layer:
+        return Flipout(DENSE, (features, classes), gain=1.0, spread=self.spread, rngs=rngs)
+
+
+@dataclasses.dataclass(frozen=True)
+class FlipoutLayers(FlipoutHead):
+    def affine(self, operation: Operation, shape: tuple[int, ...], rngs: nnx.Rngs) -> Layer:
+        return Flipout(operation, shape, gain=2.0, spread=self.spread, rngs=rngs)
+
+
+class Flipout(nnx.Module):
+    """A kernel from N(mean, softplus(raw_std)²), and a plain bias.
+
+    In training, random signs on each example's input and output channels decorrelate the batch's
+    one draw. The prior takes the place of weight decay, which reaches only what is named `kernel`.
+    """
+
+    def __init__(
+        self,
+        operation: Operation,
+        shape: tuple[int, ...],
+        *,
+        gain: float,
+        spread: float,
+        rngs: nnx.Rngs,
+    ) -> None:
+        std = spread * math.sqrt(gain / math.prod(shape[:-1]))
+        self.operation = operation
+        self.mean = nnx.Param(initial_kernel(shape, gain, rngs))
+        self.raw_std = nnx.Param(jnp.full(shape, math.log(math.expm1(std)), jnp.float32))
+        self.bias = nnx.Param(jnp.zeros(shape[-1]))
+
+    def std(self) -> jax.Array:
+        return jax.nn.softplus(self.raw_std[...])
+
+    def kl(self, prior_std: float) -> jax.Array:
+        """KL(posterior ‖ N(0, prior_std²)), summed over the kernel."""
+        mean, std = self.mean[...] / prior_std, self.std() / prior_std
+        return jnp.sum((std**2 + mean**2 - 1) / 2 - jnp.log(std))
+
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        return self.operation.finish(self._product(x, mode), self.bias[...].astype(x.dtype))
+
+    def _product(self, x: jax.Array, mode: Mode) -> jax.Array:
+        def product(inputs: jax.Array, kernel: jax.Array) -> jax.Array:
+            return self.operation.product(inputs, kernel.astype(x.dtype))
+
+        mean = self.mean[...]
+        if mode.key is None:
+            return product(x, mean)
+        noise_key, input_key, output_key = jax.random.split(mode.key, 3)
+        noise = self.std() * jax.random.normal(noise_key, mean.shape)
+        if not mode.training:
+            return product(x, mean + noise)
+        return product(x, mean) + _flip(output_key, product(_flip(input_key, x), noise))
+
+
+def _flip(key: jax.Array, x: jax.Array) -> jax.Array:
+    return x * per_channel(jax.random.rademacher(key, (len(x), x.shape[-1])), x)
