@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from flax import nnx
 
-from shiftbench import evaluator, progress, rows
+from shiftbench import evaluator, mistakes, progress, rows
 from shiftbench.assessment import Assessor, Scorable
 from shiftbench.cache import Cost
 from shiftbench.datasets.errors import InputError
@@ -162,6 +162,7 @@ def _record(job: Job) -> None:
         assessor = Assessor(job.experiment.calibrator, job.experiment.metrics, *references)
         new = rows.measure(job.folder, assessor, map(predicted, missing))
         stored |= {row["test_set"]: row for row in new}
+    mistakes.keep(job.folder, clean, job.sets[clean].split.inputs, job.data.task.classes)
     job.folder.record(job.run, [stored[key] for key in (clean, *others)])
 
 
