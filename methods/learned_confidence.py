@@ -1,0 +1,77 @@
+"""Learned confidence (DeVries and Taylor, 2018): a second output that buys hints in training."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from flax import nnx, struct
+
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.errors import check_number
+from shiftbench.methods.layers import Layer, Layers, Mode
+from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.network import Network
+from shiftbench.methods.objective import Batch, Objective, Step
+from shiftbench.methods.prediction import Samples
+from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.training import Trained
+
+
+@dataclasses.dataclass(frozen=True)
+class LearnedConfidence(Method):
+    """Training steers the mean of −log s, for a confidence s, to `budget`. The score is 1 − s."""
+
+    budget: float = 0.3
+
+    def __post_init__(self) -> None:
+        check_number("method.budget", self.budget, above=0, below=10)
+
+    def recipes(self, base: Recipe) -> list[Recipe]:
+        return [dataclasses.replace(base, layers=ConfidenceLayers(), objective=Hints(self.budget))]
+
+    def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
+        return WithDoubt(trained[0].network)
+
+
+@dataclasses.dataclass(frozen=True)
+class ConfidenceLayers(Layers):
+    def head(self, features: int, classes: int, rngs: nnx.Rngs) -> Layer:
+        """The extra, last output is the logit of the confidence."""
+        return super().head(features, classes + 1, rngs)
+
+
+@dataclasses.dataclass(frozen=True)
+class Hints(Objective):
+    """Half the examples are judged on s p + (1 − s) target, and all pay λ (−log s).
+
+    The memory is log λ, which moves by 1% a step toward spending the budget.
+    """
+
+    budget: float
+
+    def initial(self) -> jax.Array:
+        return jnp.log(jnp.float32(0.1))
+
+    def __call__(
+        self, network: Network, memory: jax.Array, batch: Batch, step: Step
+    ) -> tuple[jax.Array, jax.Array]:
+        outputs = network(batch.inputs, step.mode)
+        log_probs, log_odds = jax.nn.log_softmax(outputs[:, :-1]), outputs[:, -1:]
+        log_confidence = jax.nn.log_sigmoid(log_odds)
+        hinted = jnp.logaddexp(
+            log_confidence + log_probs, jax.nn.log_sigmoid(-log_odds) + jnp.log(batch.targets)
+        )
+        judged = jnp.where(jax.random.bernoulli(step.key, shape=log_odds.shape), hinted, log_probs)
+        spent = -log_confidence.mean()
+        loss = -(batch.targets * judged).sum(axis=1).mean() + jnp.exp(memory) * spent
+        return loss, memory - jnp.where(spent < self.budget, math.log(1.01), math.log(0.99))
+
+
+class WithDoubt(struct.PyTreeNode):
+    network: Network
+
+    def __call__(self, images: jax.Array) -> Samples:
+        outputs = self.network(images, Mode())[None]
+        return Samples(outputs[..., :-1], {"learned_doubt": jax.nn.sigmoid(-outputs[..., -1])})

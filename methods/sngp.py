@@ -1,0 +1,126 @@
+"""SNGP (Liu et al., 2020): spectrally bounded layers under a random-feature Gaussian process."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx, struct
+
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.errors import check_count, check_number
+from shiftbench.methods import passes
+from shiftbench.methods.layers import DENSE, Affine, Layer, Layers, Mode, Operation
+from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.network import Network
+from shiftbench.methods.prediction import Samples
+from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.training import Trained
+
+
+@dataclasses.dataclass(frozen=True)
+class SNGP(Method):
+    """Predicts softmax(logits / √(1 + `mean_field` × v)), with v the score `gp_variance`.
+
+    v = φᵀ(I + Σ φφᵀ)⁻¹φ, summed over the training set, for `features` random Fourier features φ
+    of an RBF kernel of `length_scale`. Hidden kernels have a spectral norm of at most `bound`.
+    """
+
+    bound: float = 6.0
+    features: int = 1024
+    length_scale: float = 20.0
+    mean_field: float = 20.0
+
+    def __post_init__(self) -> None:
+        check_number("method.bound", self.bound, above=0)
+        check_count("method.features", self.features, most=8_192)
+        check_number("method.length_scale", self.length_scale, above=0)
+        check_number("method.mean_field", self.mean_field, least=0)
+
+    def recipes(self, base: Recipe) -> list[Recipe]:
+        layers = SpectralLayers(self.bound, self.features, self.length_scale)
+        return [dataclasses.replace(base, layers=layers)]
+
+    def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
+        network, precision = trained[0].network, np.eye(self.features)
+        for rows in passes.over_split(_waves, network, data.train):
+            waves = rows.astype(np.float64)
+            precision += waves.T @ waves
+        whitening = np.linalg.inv(np.linalg.cholesky(precision)).T
+        return MeanField(network, jnp.asarray(whitening, jnp.float32), self.mean_field)
+
+
+@dataclasses.dataclass(frozen=True)
+class SpectralLayers(Layers):
+    bound: float
+    features: int
+    length_scale: float
+
+    def affine(self, operation: Operation, shape: tuple[int, ...], rngs: nnx.Rngs) -> Layer:
+        return Bounded(operation, shape, bound=self.bound, rngs=rngs)
+
+    def head(self, features: int, classes: int, rngs: nnx.Rngs) -> Layer:
+        return FourierHead((features, self.features, classes), self.length_scale, rngs)
+
+
+class Bounded(Affine):
+    """Scales the kernel, as a matrix [fan-in, outputs], down to a spectral norm of `bound`.
+
+    The norm comes from one power iteration for each training step (Miyato et al., 2018).
+    """
+
+    def __init__(
+        self, operation: Operation, shape: tuple[int, ...], *, bound: float, rngs: nnx.Rngs
+    ) -> None:
+        super().__init__(operation, shape, gain=2.0, rngs=rngs)
+        self.bound = bound
+        self.direction = nnx.BatchStat(jax.random.normal(rngs.params(), shape[-1:]))
+
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        matrix = self.kernel[...].reshape(-1, len(self.direction[...]))
+        left = jax.lax.stop_gradient(matrix @ self.direction[...])
+        right = (left / jnp.linalg.norm(left)) @ matrix
+        norm = jnp.linalg.norm(right)
+        if mode.training:
+            self.direction[...] = jax.lax.stop_gradient(right / norm)
+        kernel = (self.kernel[...] * jnp.minimum(1, self.bound / norm)).astype(x.dtype)
+        bias = self.bias[...].astype(x.dtype)
+        return self.operation.finish(self.operation.product(x, kernel), bias)
+
+
+class FourierHead(nnx.Module):
+    """A learned linear map of cos(x W + b), with W and b random and frozen."""
+
+    def __init__(self, sizes: tuple[int, int, int], length_scale: float, rngs: nnx.Rngs) -> None:
+        self.frequencies = nnx.Variable(jax.random.normal(rngs.params(), sizes[:2]) / length_scale)
+        self.phases = nnx.Variable(2 * jnp.pi * jax.random.uniform(rngs.params(), sizes[1:2]))
+        self.output = Affine(DENSE, sizes[1:], gain=1.0, rngs=rngs)
+
+    def waves(self, x: jax.Array) -> jax.Array:
+        return jnp.cos(x @ self.frequencies[...] + self.phases[...])
+
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        return self.output(self.waves(x), mode)
+
+
+class MeanField(struct.PyTreeNode):
+    network: Network
+    whitening: jax.Array
+    factor: float = struct.field(pytree_node=False)
+
+    def __call__(self, images: jax.Array) -> Samples:
+        waves = _waves(self.network, images)
+        variance = jnp.square(waves @ self.whitening).sum(axis=1)
+        logits = _head(self.network).output(waves, Mode())
+        tempered = logits * jax.lax.rsqrt(1 + self.factor * variance)[:, None]
+        return Samples(tempered[None], {"gp_variance": variance[None]})
+
+
+def _waves(network: Network, images: jax.Array) -> jax.Array:
+    return _head(network).waves(network.features(images, Mode()))
+
+
+def _head(network: Network) -> FourierHead:
+    return cast(FourierHead, network.head)
