@@ -10,7 +10,8 @@ from flax import nnx, struct
 
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import check_count, check_number
-from shiftbench.methods.layers import DENSE, Affine, Layer, Layers, Mode, Operation, per_channel
+from shiftbench.methods import parallel
+from shiftbench.methods.layers import DENSE, Affine, Layer, Layers, Mode, Operation
 from shiftbench.methods.method import Method, Predictor
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Objective, Step
@@ -43,7 +44,10 @@ class EachMember(struct.PyTreeNode):
     members: jax.Array
 
     def __call__(self, images: jax.Array) -> Samples:
-        return Samples(jax.vmap(lambda m: self.network(images, Mode(member=m)))(self.members))
+        def outputs(member: jax.Array) -> jax.Array:
+            return self.network(images, Mode(member=member))
+
+        return Samples(parallel.map_members(outputs, self.members))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,8 +60,7 @@ class MembersNLL(Objective):
         self, network: Network, memory: Any, batch: Batch, step: Step
     ) -> tuple[jax.Array, Any]:
         copies = jax.tree.map(lambda x: jnp.concatenate([x] * self.members), batch)
-        member = jnp.repeat(jnp.arange(self.members), len(batch.targets))
-        mode = dataclasses.replace(step.mode, member=member)
+        mode = dataclasses.replace(step.mode, member=jnp.arange(self.members))
         return super().__call__(network, memory, copies, step._replace(mode=mode))
 
 
@@ -88,10 +91,14 @@ class RankOne(nnx.Module):
         self.offset = nnx.Param(jnp.zeros((members, outputs)))
 
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
-        def own(weights: nnx.Param[jax.Array], like: jax.Array) -> jax.Array:
-            return per_channel(weights[...][mode.member], like)
+        members = jnp.atleast_1d(mode.member)
+        parts = zip(members, jnp.split(x, len(members)), strict=True)
+        return jnp.concatenate([self._as_member(member, part) for member, part in parts])
 
+    def _as_member(self, member: jax.Array, x: jax.Array) -> jax.Array:
+        """Scaling the kernel is far cheaper than scaling a convolution's activations."""
         shared = self.shared
-        y = shared.operation.product(x * own(self.before, x), shared.kernel[...].astype(x.dtype))
-        y = y * own(self.after, y) + own(self.offset, y)
-        return shared.operation.finish(y, shared.bias[...].astype(x.dtype))
+        kernel = shared.kernel[...] * jnp.outer(self.before[member], self.after[member])
+        bias = shared.bias[...] + self.offset[member]
+        product = shared.operation.product(x, kernel.astype(x.dtype))
+        return shared.operation.finish(product, bias.astype(x.dtype))

@@ -21,7 +21,7 @@ class Mode:
     prediction depends on the rest of its batch.
 
     Layers that hold several members' weights use those of `member`: one index, or one for each
-    example. In training, running statistics move by the share `update` toward the batch's.
+    equal part of the batch. In training, running statistics move by the share `update`.
     """
 
     key: jax.Array | None = None
@@ -154,11 +154,6 @@ class Layers:
 def initial_kernel(shape: tuple[int, ...], gain: float, rngs: nnx.Rngs) -> jax.Array:
     """Uniform, with variance gain/fan-in."""
     return nnx.initializers.variance_scaling(gain, "fan_in", "uniform")(rngs.params(), shape)
-
-
-def per_channel(values: jax.Array, like: jax.Array) -> jax.Array:
-    """`values` [N, C] or [C], ready to combine with `like` [N, ..., C]."""
-    return values.reshape(-1, *(1,) * (like.ndim - 2), like.shape[-1]).astype(like.dtype)
 
 
 def flatten(x: jax.Array) -> jax.Array:

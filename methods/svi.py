@@ -12,15 +12,7 @@ from flax import nnx
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import check_count, check_number
 from shiftbench.methods import parallel
-from shiftbench.methods.layers import (
-    DENSE,
-    Layer,
-    Layers,
-    Mode,
-    Operation,
-    initial_kernel,
-    per_channel,
-)
+from shiftbench.methods.layers import DENSE, Layer, Layers, Mode, Operation, initial_kernel
 from shiftbench.methods.method import Method, Predictor, RandomPasses
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Objective, Step
@@ -144,4 +136,6 @@ class Flipout(nnx.Module):
 
 
 def _flip(key: jax.Array, x: jax.Array) -> jax.Array:
-    return x * per_channel(jax.random.rademacher(key, (len(x), x.shape[-1])), x)
+    return x * jax.random.rademacher(key, (len(x), *(1,) * (x.ndim - 2), x.shape[-1])).astype(
+        x.dtype
+    )

@@ -204,15 +204,20 @@ def test_swag_gives_each_draw_its_own_batch_statistics(data):
     ("operation", "kernel", "shape"),
     [(DENSE, (3, 4), (3,)), (CONV_RELU_POOL, (3, 3, 3, 4), (6, 6, 3))],
 )
-def test_batch_ensemble_members_equal_their_explicit_weights(random, operation, kernel, shape):
+def test_batch_ensemble_explicit_weights_equal_the_papers_scaled_activations(
+    random, operation, kernel, shape
+):
     layer = scrambled(lambda r: RankOne(Affine(operation, kernel, gain=1, rngs=r), 3, 0.5, r))
     x, members = random.normal(size=(3, *shape)).astype("f"), np.array([2, 0, 1])
     mixed = jax.jit(lambda: layer(x, Mode(member=members)))()
-    plain = jax.jit(lambda w, b: operation.finish(operation.product(x, w), b))
-    for row, m in enumerate(members):
-        weights = layer.shared.kernel[...] * np.outer(layer.before[m], layer.after[m])
-        expected = plain(weights, layer.shared.bias[...] + layer.offset[m])
-        np.testing.assert_allclose(mixed[row], expected[row], atol=1e-4)
+
+    @jax.jit
+    def factored(m):
+        product = operation.product(x * layer.before[m], layer.shared.kernel[...]) * layer.after[m]
+        return operation.finish(product, layer.shared.bias[...] + layer.offset[m])
+
+    for row, member in enumerate(members):
+        np.testing.assert_allclose(mixed[row], factored(member)[row], atol=1e-4)
 
 
 def test_batch_ensemble_trains_each_member_on_the_whole_batch(data):
