@@ -1,15 +1,21 @@
 """The figures that a table of results can fill, with their captions."""
 
 import dataclasses
-import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from shiftbench.figures import canvas, severity
+from shiftbench.comparing.grid import CONTENDER
+from shiftbench.figures import canvas, confidence, cost, pictures, severity
+from shiftbench.figures.chosen import Chosen
+from shiftbench.figures.reliability import reliability_by_method
+
+Draft = tuple[str, str, str, Callable[[], Figure]]
+"""The end of a name, a title, a caption and the drawing."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,15 +31,139 @@ class Entry:
 
 def gallery(results: pd.DataFrame, results_dir: Path | None) -> list[Entry]:
     """Without `results_dir`, only the figures that need no run folder."""
-    return [
-        Entry(
-            f"{place}-{re.sub(r'[^A-Za-z0-9_]+', '_', dataset)[:40]}-{metric}-severity",
-            dataset,
-            f"{canvas.metric_name(metric)} under shift",
-            "Means over seeds, with 95% bands.",
-            functools.partial(severity.against_severity, rows, metric),
+    entries: dict[str, Entry] = {}
+    for dataset, rows in results.groupby("dataset"):
+        drafts = [*_of_shifts(rows), *_of_examples(rows, results_dir), *_of_costs(rows)]
+        for ending, title, caption, draw in drafts:
+            name = "-".join(re.sub(r"[^a-z0-9_]+", "_", x.lower())[:50] for x in (dataset, ending))
+            name += f"-{len(entries)}" * (name in entries)
+            entries[name] = Entry(name, dataset, title, caption, draw)
+    return list(entries.values())
+
+
+def _of_shifts(rows: pd.DataFrame) -> Iterator[Draft]:
+    shifted, seeds = rows[rows.severity > 0], _seeds(rows)
+    panels = shifted.suite.mask(shifted.suite == "", shifted["shift"]).nunique()
+    cut = f" Only the first {severity.MOST_SHIFTS} shifts are shown." * (
+        panels > severity.MOST_SHIFTS
+    )
+    for metric in _present(shifted, "accuracy", "brier", "ece"):
+        title = canvas.metric_name(metric)
+        title = f"{title[0].upper()}{title[1:]} under shift"
+        caption = f"{title}; 0 is the clean test set. {seeds}{_intervals(rows, 'Bands')}{cut}"
+        yield (
+            f"{metric}_by_severity",
+            title,
+            caption,
+            partial(severity.against_severity, rows, metric),
         )
-        for place, (dataset, rows) in enumerate(results.groupby("dataset"), 1)
-        for metric in ("accuracy", "ece")
-        if rows[metric][rows.severity > 0].notna().any()
-    ]
+    for suite in severity.suites(shifted):
+        if metrics := _present(shifted[shifted.suite == suite], "accuracy", "ece"):
+            caption = (
+                f"Each box spans the quartiles over the shifts of {suite} that all methods shown "
+                f"were tested on. The marker is the median; whiskers reach the least and the "
+                f"most. {seeds}"
+            )
+            draw = partial(severity.boxes, rows, suite, metrics)
+            yield f"boxes_{suite}", f"Spread over {suite}", caption, draw
+
+
+def _of_examples(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft]:
+    if results_dir is None or len(_present(rows, "examples", "accuracy")) < 2:
+        return
+    chosen = Chosen.of(rows, results_dir)
+    clean, shifted, ood = chosen.clean(), chosen.shifted(), chosen.ood()
+    needed = chosen.rows[chosen.rows.set_name.isin([clean, shifted, ood])]
+    if not clean or not all(chosen.file(x.run, x.test_set).exists() for x in needed.itertuples()):
+        return
+    runs = _runs(chosen.rows)
+    if chosen.contenders > len(chosen.styles):
+        runs += f" Only the first {len(chosen.styles)} of {chosen.contenders} methods are shown."
+    where = "on the clean test set"
+    where += f" and on {shifted}, the shifted set of median accuracy" if shifted else ""
+    yield (
+        "reliability",
+        "Reliability",
+        f"Accuracy against confidence in 15 bins {where}, above the number of examples in each "
+        f"bin. Below the diagonal is overconfident. Bars are 95% Clopper-Pearson intervals. {runs}",
+        partial(reliability_by_method, rows, results_dir),
+    )
+    yield (
+        "threshold",
+        "Accuracy above a confidence threshold",
+        f"The examples with at least a given confidence, {where}. Their accuracy is drawn while "
+        f"{confidence.FEWEST_KEPT} or more remain. {runs}",
+        partial(confidence.against_threshold, rows, results_dir),
+    )
+    yield (
+        "risk_coverage",
+        "Risk against coverage",
+        f"The error rate when only the most confident examples are answered, {where}. {runs}",
+        partial(confidence.risk_against_coverage, rows, results_dir),
+    )
+    outside = needed[(needed.set_name == ood) & needed.name.isin(chosen.on(clean).name)]
+    for score in _present(outside, "entropy", "mutual_information"):
+        if (outside[score] > 0).any():
+            name = canvas.metric_name(score).capitalize()
+            caption = (
+                f"{name} on the clean test set and on {ood}, for the methods that have it. The "
+                f"less the two overlap, the better it detects unfamiliar inputs. {runs}"
+            )
+            draw = partial(confidence.uncertainty_histograms, rows, results_dir, score)
+            yield score, f"{name}, in and out of distribution", caption, draw
+    if len(shown := pictures.with_pictures(chosen)):
+        caption = (
+            f"The clean test images that {len(shown)} of {chosen.contenders} methods get wrong "
+            "with most confidence: the predicted class, its probability, and the label. "
+            f"{_runs(shown)}"
+        )
+        draw = partial(pictures.confident_mistakes, rows, results_dir)
+        yield "mistakes", "The most confident mistakes", caption, draw
+
+
+def _of_costs(rows: pd.DataFrame) -> Iterator[Draft]:
+    where = "on the clean test set"
+    if (rows.severity > 0).any():
+        where += " and, for the runs that have them all, averaged over the shifted sets"
+    timed = rows[rows.nll.notna() & (rows[list(cost.COSTS)] > 0).any(axis=1)]
+    if len(timed):
+        devices = ", ".join(sorted(set(timed.device) - {""})) or "an unknown device"
+        caption = (
+            f"NLL against cost, {where}. Times leave out compilation, and predictions were made "
+            f"on {devices}. {_seeds(timed)}{_intervals(timed, 'Bars')}"
+        )
+        yield "cost", "Quality against cost", caption, partial(cost.against_cost, rows)
+    sized = cost.ensembles(rows)
+    if metrics := _present(sized, "accuracy", "nll", "ece"):
+        caption = (
+            f"Ensembles that differ only in size, {where}. A single network is size 1. "
+            f"{_seeds(sized)}{_intervals(sized, 'Bands')}"
+        )
+        draw = partial(cost.against_ensemble_size, rows, metrics)
+        yield "ensemble_size", "Quality against ensemble size", caption, draw
+
+
+def _present(rows: pd.DataFrame, *metrics: str) -> list[str]:
+    return [metric for metric in metrics if metric in rows and rows[metric].notna().any()]
+
+
+def _seed_counts(rows: pd.DataFrame) -> pd.Series:
+    cell = [*CONTENDER, "passes", "shift", "severity"]
+    return rows.groupby(cell, dropna=False).seed.nunique()
+
+
+def _seeds(rows: pd.DataFrame) -> str:
+    least, most = _seed_counts(rows).agg(["min", "max"])
+    if most == 1:
+        return "One seed of each method, so there are no intervals."
+    return f"Means over {most if least == most else f'{least} to {most}'} seeds."
+
+
+def _intervals(rows: pd.DataFrame, marks: str) -> str:
+    text = f" {marks} are Student's 95% intervals over seeds, and may run past the axes."
+    return text if _seed_counts(rows).max() > 1 else ""
+
+
+def _runs(rows: pd.DataFrame) -> str:
+    seeds = " or ".join(map(str, sorted(rows.seed.unique())))
+    return f"One run of each method, with seed {seeds}."

@@ -1,25 +1,22 @@
 """A metric as the shift grows: curves with bands, and the box plots of Ovadia et al. (2019)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from shiftbench.comparing.grid import Grid, grids
+from shiftbench.comparing.grid import Grid
 from shiftbench.comparing.intervals import over_seeds
-from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.errors import InputError, check_choice
 from shiftbench.figures import canvas
-from shiftbench.figures.style import looks
+from shiftbench.figures.chosen import only_grid
+from shiftbench.figures.style import Look, looks
 
 MOST_SHIFTS = 12
-
-
-def only_grid(results: pd.DataFrame, metric: str, by: str = "severity") -> Grid:
-    if results.dataset.nunique() > 1:
-        names = ", ".join(results.dataset.unique())
-        raise InputError(f"A figure shows one data set. Select the rows of one of: {names}.")
-    if not (found := grids(results, metric, by)):
-        raise InputError(f"These results have no values of {metric}.")
-    return found[0]
 
 
 def against_severity(results: pd.DataFrame, metric: str = "accuracy") -> Figure:
@@ -30,23 +27,79 @@ def against_severity(results: pd.DataFrame, metric: str = "accuracy") -> Figure:
     shifts = list(grid.lines[grid.lines.severity > 0].groupby("shift"))[:MOST_SHIFTS]
     if not shifts:
         raise InputError(f"These results have no shifted set with {metric}.")
-    rows, columns = canvas.wrapped(len(shifts), 4 if len(shifts) > 9 else 3)
-    figure, panels = canvas.panels(rows, columns, sharey=True)
-    for axes, (shift, lines) in zip(panels.flat, shifts, strict=False):
-        by_amount = lines.amount.notna().all() and lines.unit.iloc[0].strip()
-        column = "amount" if by_amount else "severity"
+    size = (3.2, 3.2) if len(styles) > 8 and len(shifts) < 4 else (2.6, 2.3)
+    figure, panels = canvas.tiles(len(shifts), 4 if len(shifts) > 9 else 3, size, sharey=True)
+    for axes, (shift, lines) in zip(panels, shifts, strict=True):
+        unit = lines.amount.notna().all() and lines.unit.iloc[0].strip()
+        column = "amount" if unit else "severity"
+        sizes = " or ".join(map(str, np.unique(lines.sets)))
         lines = pd.concat([clean, lines.sort_values(column)])
         for index, look in enumerate(styles.values()):
             own = lines[estimate.seeds[lines.index, index] > 0]
             mean, margin = estimate.mean[own.index, index], estimate.margin[own.index, index]
-            x = own[column].to_numpy()
-            axes.plot(x, mean, **look.line())
-            axes.fill_between(x, mean - margin, mean + margin, color=look.colour, alpha=0.13, lw=0)
-        if not by_amount:
-            canvas.plain_ticks(axes.xaxis, np.unique(lines.severity))
-        y = canvas.metric_label(metric) if axes in panels[:, 0] else ""
-        canvas.label(axes, title=shift, x=f"amount ({by_amount})" if by_amount else column, y=y)
-    for axes in panels.flat[len(shifts) :]:
-        axes.remove()
+            canvas.banded(axes, own[column].to_numpy(), mean, margin, look, len(styles))
+        places = np.unique(lines[column])
+        canvas.plain_ticks(axes.xaxis, places[:: 1 + len(places) // 9])
+        canvas.label(
+            axes,
+            title=shift if sizes == "1" else f"{shift} (mean of {sizes})",
+            x=f"amount ({unit})" if unit else "severity",
+            y=canvas.metric_label(metric) if axes.get_subplotspec().is_first_col() else "",
+        )
+    canvas.fit_to_means(panels[0], estimate.mean, metric)
     canvas.legend(figure, styles)
     return figure
+
+
+def suites(results: pd.DataFrame) -> list[str]:
+    """Those with several shifts."""
+    sizes = results[results.suite != ""].groupby("suite")["shift"].nunique()
+    return list(sizes.index[sizes > 1])
+
+
+def boxes(
+    results: pd.DataFrame, suite: str = "corruptions", metrics: Sequence[str] = ("accuracy", "ece")
+) -> Figure:
+    """At each severity, the quartiles, least and most of a suite's shifts, each a mean over seeds.
+
+    So that boxes are comparable, only the sets that all contenders with this suite have count.
+    """
+    check_choice("suite", suite, suites(results))
+    rows = results[(results.suite == suite) | (results["shift"] == "clean")]
+    found = [only_grid(rows, metric, "set") for metric in metrics]
+    styles = looks(pd.concat([grid.contenders for grid in found]).drop_duplicates("name"))
+    figure, panels = canvas.panels(len(found), 1, (min(0.55 * len(styles), 12), 2.2), sharex=True)
+    for axes, grid in zip(panels.flat, found, strict=True):
+        _draw_boxes(axes, grid, styles)
+        canvas.label(axes, y=canvas.metric_label(grid.metric))
+    canvas.label(axes, x=f"severity of {suite}", y=axes.get_ylabel())
+    canvas.legend(figure, styles, Look.points)
+    return figure
+
+
+def _draw_boxes(axes: Axes, grid: Grid, styles: dict[str, Look]) -> None:
+    estimate, severity = over_seeds(grid.values), grid.lines.severity.to_numpy()
+    present = estimate.seeds > 0
+    entered = np.flatnonzero(present[severity > 0].any(axis=0))
+    shared = present[:, entered].all(axis=1)
+    levels = np.unique(severity[shared])
+    width = 0.84 / max(len(entered), 3)
+    for place, index in enumerate(entered if len(levels) else ()):
+        look = styles[grid.contenders.name[index]]
+        groups = [estimate.mean[shared & (severity == level), index] for level in levels]
+        with np.errstate(invalid="ignore"):
+            five = [np.percentile(group, (0, 25, 50, 75, 100)) for group in groups]
+        least, low, median, high, most = np.transpose(five)
+        x = np.arange(len(levels)) + (place - (len(entered) - 1) / 2) * width
+        axes.vlines(x, least, most, color=look.colour, linewidth=0.8)
+        half = 0.4 * width
+        corners = np.transpose([[x - half, x + half, x + half, x - half], [low, low, high, high]])
+        fill = 0.4 * np.array(to_rgb(look.colour)) + 0.6
+        axes.add_collection(
+            PolyCollection(list(corners), facecolor=fill, edgecolor=look.colour, lw=0.6, zorder=2)
+        )
+        axes.plot(x, median, **look.points(5), zorder=3)
+    for gap in range(1, len(levels)):
+        axes.axvline(gap - 0.5, color=canvas.FAINT, linewidth=0.5)
+    axes.set_xticks(range(len(levels)), [str(level or "clean") for level in levels])
+    axes.set_xlim(-0.5, max(len(levels), 1) - 0.5)

@@ -10,6 +10,8 @@ import pandas as pd
 GREY = "#808080"
 MARKERS = ("o", "s", "D", "^", "v", "P", "X", "<", ">", "p", "*", "h")
 DASHES = ((4, 1.5), (1, 1.3), (5, 1.3, 1, 1.3), (8, 2), (2.2, 2.2), (4, 1.2, 1, 1.2, 1, 1.2))
+EVEN_WEIGHT = {"o": 1, "s": 0.9, "D": 0.85, "*": 1.7}
+"""Factors on the size of markers, so that all look about as large."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,14 +22,18 @@ class Look:
     marker: str
     dash: tuple[float, ...] = ()
 
-    def line(self) -> dict[str, Any]:
+    def points(self, size: float = 6.5) -> dict[str, Any]:
+        """Keywords for `Axes.plot`, without the line."""
+        return self.line(size) | {"linestyle": "none"}
+
+    def line(self, size: float = 5) -> dict[str, Any]:
         """Keywords for `Axes.plot`."""
         return {
             "color": self.colour,
             "marker": self.marker,
             "linestyle": (0, self.dash) if self.dash else "-",
             "linewidth": 1.3,
-            "markersize": 5,
+            "markersize": size * EVEN_WEIGHT.get(self.marker, 1.2),
             "markeredgecolor": "white",
             "markeredgewidth": 0.4,
         }
@@ -42,28 +48,38 @@ METHODS = {
     "svi": Look("#D55E00", "P"),
     "ll_dropout": Look("#45A8DE", "<"),
     "ll_svi": Look("#8A63D2", "X"),
+    "swag": Look("#8F9A1B", ">"),
+    "laplace": Look("#A8693A", "p"),
+    "sngp": Look("#D6336C", "h"),
+    "batch_ensemble": Look("#17A5AE", "*"),
+    "evidential": Look("#B455C8", "s"),
+    "mahalanobis": Look("#5F7FF0", "v"),
+    "knn": Look("#4C9A2A", "o"),
+    "mixup": Look("#EE6F63", "D"),
+    "label_smoothing": Look("#5C8799", "P"),
+    "learned_confidence": Look("#B39462", "^"),
 }
-"""After Okabe and Ito (2008), moved to where they read on white and on dark grey."""
+"""All read on white and on dark grey. The first seven follow Okabe and Ito (2008); beyond them,
+colour-blind readers need the marker too."""
 
 OTHER_COLOURS = (
-    *("#D6336C", "#8F9A1B", "#17A5AE", "#A8693A", "#B455C8", "#5F7FF0"),
-    *("#4C9A2A", "#EE6F63", "#5C8799", "#B39462", "#A05F86", "#E03131"),
+    *("#E03131", "#2FB36B", "#A05F86", "#E87D1E", "#7C8F5A", "#9C8CE0"),
+    *("#2B8A8A", "#E060B0", "#A88400", "#6C72B0", "#B86B6B", "#6FA8A0"),
 )
 
 
 def looks(contenders: pd.DataFrame) -> dict[str, Look]:
     """By `name`, for the contenders of a Grid. No two look the same.
 
-    The colour follows from the method's name alone, and so does the marker. A calibrator or variant
-    keeps the colour, and takes its marker and dash from its own labels. Only where two contenders
-    of one colour would be confused does the later one move on to another marker and dash.
+    The colour and marker follow from the method's name alone, and go to its plainest contender,
+    with a solid line. Its other calibrators and variants keep the colour, and take a marker and
+    dash from their own labels, moving on to the next where that would confuse two contenders.
     """
     found: dict[str, Look] = {}
-    for labels in sorted(contenders.itertuples(), key=lambda x: (_extras(x), x.method, x.name)):
+    for labels in sorted(contenders.itertuples(), key=lambda x: (len(_extras(x)), x.name)):
         plain = _of_method(labels.method)
         rivals = [look for look in found.values() if look.colour == plain.colour]
-        start = _number(_extras(labels))
-        choices = [] if _extras(labels) else [plain]
+        start, choices = _number(labels.method + _extras(labels)), [plain]
         for turn, step in itertools.product(range(len(DASHES)), range(len(MARKERS))):
             marker = MARKERS[(start + step) % len(MARKERS)]
             dash = DASHES[(start // len(MARKERS) + step + turn) % len(DASHES)]

@@ -1,0 +1,96 @@
+"""The few per-example files that a figure reads: one seed of each contender, on named sets."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from shiftbench import store
+from shiftbench.comparing.grid import CONTENDER, Grid, grids
+from shiftbench.datasets.errors import InputError, check_choice
+from shiftbench.figures.style import Look, looks
+from shiftbench.metrics.outcomes import Outcomes
+
+MOST_CONTENDERS = 24
+
+
+def only_grid(results: pd.DataFrame, metric: str, by: str = "severity") -> Grid:
+    if results.dataset.nunique() > 1:
+        names = ", ".join(results.dataset.unique())
+        raise InputError(f"A figure shows one data set. Select the rows of one of: {names}.")
+    if not (found := grids(results, metric, by)):
+        raise InputError(f"These results have no values of {metric}.")
+    return found[0]
+
+
+@dataclasses.dataclass(frozen=True)
+class Chosen:
+    """`rows` are the results of each contender's lowest seed, with its `name` and the `set_name`.
+
+    `styles` has the first 24 of all `contenders`.
+    """
+
+    rows: pd.DataFrame
+    styles: dict[str, Look]
+    contenders: int
+    results_dir: Path
+
+    @classmethod
+    def of(cls, results: pd.DataFrame, results_dir: str | Path) -> "Chosen":
+        lowest = results.seed == results.groupby(["dataset", *CONTENDER]).seed.transform("min")
+        grid = only_grid(results[lowest], "examples", "set")
+        rows = grid.rows.assign(
+            name=grid.contenders.name.to_numpy()[grid.rows.contender],
+            set_name=grid.lines.name.to_numpy()[grid.rows.line],
+        )
+        rows = rows[rows.contender < MOST_CONTENDERS].sort_values(["line", "contender"])
+        styles = dict(list(looks(grid.contenders).items())[:MOST_CONTENDERS])
+        return cls(rows, styles, len(grid.contenders), Path(results_dir))
+
+    def clean(self) -> str | None:
+        return next(iter(self._most_shared(self.rows["shift"] == "clean").set_name), None)
+
+    def ood(self) -> str | None:
+        return next(
+            iter(self._most_shared(self.rows["shift"].str.startswith("ood/")).set_name), None
+        )
+
+    def shifted(self) -> str | None:
+        """The set of median accuracy, so that neither the mildest nor the worst stands for all."""
+        rows = self._most_shared((self.rows.severity > 0) & self.rows.accuracy.notna())
+        ranked = rows.groupby("set_name").accuracy.mean().sort_values(kind="stable").index
+        return ranked[(len(ranked) - 1) // 2] if len(ranked) else None
+
+    def labelled(self, shifted: str | None = None) -> list[str]:
+        """The clean set and a shifted one, as far as there are such."""
+        names = [name for name in (self.clean(), shifted or self.shifted()) if name]
+        for name in names or ["clean"]:
+            check_choice(
+                "test set", name, list(self.rows.set_name[self.rows.accuracy.notna()].unique())
+            )
+        return names
+
+    def on(self, set_name: str) -> pd.DataFrame:
+        check_choice("test set", set_name, list(self.rows.set_name.unique()))
+        return self.rows[self.rows.set_name == set_name]
+
+    def file(self, run: str, stored_as: str) -> Path:
+        return store.run_folder(self.results_dir, run).examples_file(stored_as)
+
+    def arrays(self, run: str, stored_as: str) -> dict[str, np.ndarray]:
+        if not self.file(run, stored_as).exists():
+            raise InputError(f"{self.file(run, stored_as)} is missing. Repeat that run.")
+        return store.run_folder(self.results_dir, run).examples(stored_as)
+
+    def outcomes(self, set_name: str) -> dict[str, Outcomes]:
+        """By contender, for those that have the set."""
+        return {
+            row.name: Outcomes.from_arrays(self.arrays(row.run, row.test_set))
+            for row in self.on(set_name).itertuples()
+        }
+
+    def _most_shared(self, wanted: pd.Series) -> pd.DataFrame:
+        rows = self.rows[wanted]
+        sharing = rows.groupby("set_name").set_name.transform("size")
+        return rows[sharing == sharing.max()]
