@@ -26,7 +26,7 @@ INSTALLED := $(VENV)/installed-$(ACCELERATOR)-$(FILES)
 comma := ,
 EXTRAS := dev$(addprefix $(comma),$(filter-out cpu,$(ACCELERATOR)))
 
-.PHONY: bench compare test lint speed install tfds test-tfds lock
+.PHONY: bench compare examples test lint speed install tfds test-tfds lock
 
 BENCH = $(BIN)/shiftbench run -m 'method=$(METHOD)' $(if $(DATASET),'dataset=$(DATASET)') \
 	$(if $(SEEDS),'seed=$(SEEDS)') $(if $(SEVERITIES),'severities=[$(SEVERITIES)]') $(ARGS)
@@ -49,6 +49,13 @@ test: install
 # Needs Debian's dataset-fashion-mnist, or FASHION_MNIST= a folder with its four files.
 test-tfds: tfds
 	$(BIN)/pytest --quiet tests/datasets/with_tensorflow.py $(ARGS)
+
+# PyTorch lies in a folder of its own, which only the examples see.
+examples: install .venv-torch/installed
+	rm -rf build/examples && mkdir -p build/examples
+	cd build/examples && for example in ../../examples/*.py; do \
+		PYTHONPATH=../../.venv-torch ../../$(BIN)/python $$example || exit; done
+	cd build/examples && ../../$(BIN)/shiftbench run --config-dir ../../examples method=focal shift=none
 
 lint: install
 	$(BIN)/ruff check
@@ -78,6 +85,11 @@ $(INSTALLED): pyproject.toml constraints.txt build/linked | $(BIN)/uv
 	@$(INSTALL) --python $(VENV) --constraint constraints.txt --reinstall-package shiftbench \
 		--editable '.[$(EXTRAS)]' --config-settings-package shiftbench:editable_mode=strict
 	@rm -f $(VENV)/installed-* && touch $@
+
+.venv-torch/installed: examples/requirements.txt | $(BIN)/uv
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --upgrade --target $(@D) \
+		--constraint constraints.txt --requirement $<
+	@touch $@
 
 .venv-peers/installed: speed/requirements.txt | $(BIN)/uv
 	$(BIN)/python -m venv .venv-peers

@@ -8,14 +8,24 @@ import time
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from shiftbench.api import run
+    from shiftbench.api import evaluate, load_dataset, run
     from shiftbench.calibration import calibrate, load_calibrator
     from shiftbench.corrupting import corrupt
     from shiftbench.datasets.errors import InputError
     from shiftbench.results import load_results
     from shiftbench.scoring import score
 
-__all__ = ["InputError", "calibrate", "corrupt", "load_calibrator", "load_results", "run", "score"]
+__all__ = [
+    "InputError",
+    "calibrate",
+    "corrupt",
+    "evaluate",
+    "load_calibrator",
+    "load_dataset",
+    "load_results",
+    "run",
+    "score",
+]
 
 IMPORTED_AT = time.time()
 
@@ -23,7 +33,9 @@ _MODULES = {
     "InputError": "datasets.errors",
     "calibrate": "calibration",
     "corrupt": "corrupting",
+    "evaluate": "api",
     "load_calibrator": "calibration",
+    "load_dataset": "api",
     "load_results": "results",
     "run": "api",
     "score": "scoring",

@@ -1,16 +1,27 @@
-"""`shiftbench.run`, which the command line shares."""
+"""`shiftbench.run`, which the command line shares, `evaluate` and `load_dataset`."""
 
 import dataclasses
 import os
-from collections.abc import Sequence
+import uuid
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 import platformdirs
 
 from shiftbench import config, results
 from shiftbench.comparing.grid import contender_name
-from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
+from shiftbench.datasets.errors import InputError, check_kind
+
+if TYPE_CHECKING:
+    from shiftbench.experiment import Experiment
+    from shiftbench.objects import Objects
+
+OWN = "own"
+"""What tables call the network of a model that was trained elsewhere."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,14 +33,116 @@ class Finished:
     failures: list[str]
 
 
-def run(*overrides: str, config_dir: str | Path | None = None) -> pd.DataFrame:
+def run(
+    *overrides: str,
+    method: Any = None,
+    network: Any = None,
+    calibrator: Any = None,
+    shift: Mapping[str, Any] | None = None,
+    metric: Mapping[str, Any] | None = None,
+    name: str | None = None,
+    config_dir: str | Path | None = None,
+) -> pd.DataFrame:
     """Run as `shiftbench run -m` does, and return the rows that were asked for.
 
+    The keywords take objects in place of options (docs/extending.md); `name` labels the method.
+
     >>> run("method=deterministic,ensemble", "seed=0,1,2", "severities=[1,3]")  # doctest: +SKIP
+    >>> run("seed=0,1", method=Mine(), shift={"dim": (dim, [0.5, 0.2])})  # doctest: +SKIP
     """
-    arguments = [override for override in overrides if override not in ("-m", "--multirun")]
-    folders = [] if config_dir is None else [Path(config_dir)]
-    finished = run_configs(config.compose(arguments, multirun=True, config_dirs=folders))
+    set_up_jax()
+    from shiftbench.objects import Objects
+
+    objects = Objects(method, network, calibrator, shift, metric, name)
+    return _rows(_experiments(overrides, objects, config_dir))
+
+
+def evaluate(
+    predict: Callable[[np.ndarray], Any],
+    *overrides: str,
+    returns: Literal["logits", "probs"],
+    name: str,
+    dataset: str | None = None,
+    calibrator: Any = None,
+    shift: Mapping[str, Any] | None = None,
+    metric: Mapping[str, Any] | None = None,
+    config_dir: str | Path | None = None,
+) -> pd.DataFrame:
+    """Put a trained model through the shifts of `run`, into the same table as method `name`.
+
+    `predict` maps float32 images [N, H, W, C] in [0, 1] to an array or tensor [N, K] or [S, N, K].
+    It is called in this thread, and anew each time. `"seed=1"` says which of your seeds this is.
+    """
+    set_up_jax()
+    from shiftbench.foreign import Foreign
+    from shiftbench.objects import Objects
+
+    arguments = _arguments(overrides, dataset)
+    config.refuse(arguments, ("method", "network", "train"), "the model is trained already")
+    objects = Objects(Foreign(predict, returns), None, calibrator, shift, metric, name)
+    experiments = _experiments(arguments, objects, config_dir)
+    if len({x.labels.seed for x in experiments}) > 1:
+        raise InputError("One model is one seed. Call evaluate for the model of each seed.")
+    nonce, replace = uuid.uuid4().hex, dataclasses.replace
+    return _rows(
+        [replace(x, labels=replace(x.labels, network=OWN), nonce=nonce) for x in experiments]
+    )
+
+
+def load_dataset(
+    dataset: str | None = None, *overrides: str, config_dir: str | Path | None = None
+) -> Dataset:
+    """The splits that `run` and `evaluate` use, with images as `predict` gets them.
+
+    >>> train = load_dataset("mnist_small").train  # doctest: +SKIP
+    >>> model.fit(train.inputs, train.labels)  # doctest: +SKIP
+    """
+    from shiftbench.experiment import from_config
+    from shiftbench.plan import load
+
+    (only,) = config.compose(
+        _arguments(overrides, dataset), multirun=False, config_dirs=_folders(config_dir)
+    )
+    (data,) = load([from_config(only)])
+
+    def as_floats(split: Split) -> Split:
+        return Split(to_unit_range(split.inputs), split.labels)
+
+    train, validation, test = map(as_floats, (data.train, data.validation, data.test))
+    ood = {name: as_floats(split) for name, split in data.ood.items()}
+    return Dataset(data.task, train, validation, test, ood, data.origin)
+
+
+def _arguments(overrides: Sequence[str], dataset: str | None = None) -> list[str]:
+    for override in overrides:
+        check_kind("A setting such as 'seed=1'", override, str)
+    if dataset is not None and not isinstance(dataset, str):
+        raise InputError(f"dataset must be a name; got a {type(dataset).__name__}.")
+    chosen = [] if dataset is None else [f"dataset={dataset}"]
+    return [*chosen, *(x for x in overrides if x not in ("-m", "--multirun"))]
+
+
+def _folders(config_dir: str | Path | None) -> list[Path]:
+    return [] if config_dir is None else [Path(config_dir)]
+
+
+def _experiments(
+    overrides: Sequence[str], objects: "Objects", config_dir: str | Path | None
+) -> list["Experiment"]:
+    from shiftbench.experiment import from_config
+
+    arguments = _arguments(overrides)
+    config.refuse(arguments, list(objects.single), "an object takes its place")
+    if objects.shift is not None and "shift" not in config.keys_of(arguments):
+        arguments.append("shift=none")
+    configs = config.compose(arguments, multirun=True, config_dirs=_folders(config_dir))
+    if objects.name and len({each.chose["method"] for each in configs}) > 1:
+        raise InputError(f"Several methods cannot share the name '{objects.name}'.")
+    return [objects.put_into(from_config(each)) for each in configs]
+
+
+def _rows(experiments: Sequence["Experiment"]) -> pd.DataFrame:
+    finished = _finish(experiments)
     if finished.failures:
         raise InputError("\n".join(finished.failures))
     return finished.rows
@@ -38,9 +151,14 @@ def run(*overrides: str, config_dir: str | Path | None = None) -> pd.DataFrame:
 def run_configs(configs: Sequence[config.Config]) -> Finished:
     set_up_jax()
     from shiftbench.experiment import from_config
+
+    return _finish([from_config(each) for each in configs])
+
+
+def _finish(experiments: Sequence["Experiment"]) -> Finished:
     from shiftbench.runner import run_experiments
 
-    outcome = run_experiments([from_config(each) for each in configs])
+    outcome = run_experiments(experiments)
     folders = list(dict.fromkeys(job.experiment.results_dir for job in outcome.finished))
     asked = {(job.run.id, key) for job in outcome.finished for key in job.sets}
     tables = [results.write_results(folder) for folder in folders]

@@ -19,11 +19,14 @@ from shiftbench.methods.training import Trained
 
 @dataclasses.dataclass(frozen=True)
 class Cost:
-    """What a prediction took. `train_seconds` counts shared networks in full for each method."""
+    """What a prediction took. `train_seconds` counts shared networks in full for each method.
 
-    parameters: int
+    None is for a model that was trained elsewhere.
+    """
+
+    parameters: int | None
     passes: int
-    train_seconds: float
+    train_seconds: float | None
     predict_seconds: float
     device: str
 

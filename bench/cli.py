@@ -6,10 +6,17 @@ import os
 import sys
 from collections.abc import Sequence
 
-from shiftbench.commands import compare, listing, preview, run, score
+from shiftbench.commands import acquire, compare, listing, preview, run, score
 from shiftbench.datasets.errors import InputError
 
-COMMANDS = {"run": run, "score": score, "compare": compare, "preview": preview, "list": listing}
+COMMANDS = {
+    "run": run,
+    "score": score,
+    "compare": compare,
+    "acquire": acquire,
+    "preview": preview,
+    "list": listing,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

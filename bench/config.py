@@ -7,6 +7,7 @@ import itertools
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -56,8 +57,7 @@ def compose(
 ) -> list[Config]:
     """A config for each combination of the swept values."""
     for folder in config_dirs:
-        if not folder.is_dir():
-            raise InputError(f"The config folder {folder} does not exist.")
+        _admit(folder)
     options = {group: catalog.options(group, config_dirs) for group in catalog.GROUPS}
     shorthands = {
         "method=all": f"method={','.join(options['method'])}",
@@ -72,6 +72,28 @@ def compose(
         jobs = dict.fromkeys(itertools.product(*choices))
         load_data = functools.cache(lambda source: source.load())
         return [_suited_job(job, options, load, load_data) for job in jobs]
+
+
+def keys_of(arguments: Sequence[str]) -> list[str]:
+    return [_parse(argument).key_or_group for argument in arguments]
+
+
+def refuse(arguments: Sequence[str], sections: Sequence[str], reason: str) -> None:
+    """Settings that would have no effect are an error."""
+    for argument, key in zip(arguments, keys_of(arguments), strict=True):
+        if key.split(".")[0] in sections:
+            raise InputError(f"{argument} has no effect: {reason}.")
+
+
+def _admit(folder: Path) -> None:
+    """Let a `_target_` name modules in `folder` or the current one, after all installed ones."""
+    if not folder.is_dir():
+        raise InputError(f"The config folder {folder} does not exist.")
+    for group in catalog.GROUPS:
+        for file in (folder / group).glob("*.yaml"):
+            if (catalog.BUILT_IN / group / file.name).exists():
+                raise InputError(f"{file} has the name of a built-in {group}. Rename it.")
+    sys.path += [x for x in (str(folder.resolve()), str(Path.cwd())) if x not in sys.path]
 
 
 Loader = Callable[[tuple[str, ...]], DictConfig]
@@ -139,7 +161,7 @@ def _suited_job(
         return _compose_job(job, options, load)
     source = build(values["dataset"], "dataset")
     data = load_data(source)
-    given = {_parse(argument).key_or_group for argument in job}
+    given = keys_of(job)
     suited = [
         f"{x}={option}" for x, option in suitable_options(data.task).items() if x not in given
     ]

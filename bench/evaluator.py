@@ -5,7 +5,7 @@ import functools
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import numpy as np
@@ -20,12 +20,27 @@ PIECE_VALUES = 2**26
 """How many pixel values of a test set are on the device at a time (256 MB)."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Compiled:
-    """A predictor and the pooling of its `passes` samples as one program."""
+class Piece(NamedTuple):
+    """Batches of the test set `name`, which begin at the examples `starts`."""
 
-    predict: Callable[[jax.Array], Prediction]
+    name: str
+    starts: range
+    batches: list[jax.Array]
+
+
+@dataclasses.dataclass(frozen=True)
+class Ready:
+    """A predictor with the pooling of its `passes` samples: a prediction for each batch."""
+
+    predict: Callable[[Piece], list[Prediction]]
     passes: int
+
+
+@runtime_checkable
+class Untraceable(Protocol):
+    """A predictor that JAX cannot compile, such as another framework's model."""
+
+    def prepare(self, batch_shape: tuple[int, ...]) -> Ready: ...
 
 
 def batch_size(wanted: int | None, data: Dataset) -> int:
@@ -33,8 +48,10 @@ def batch_size(wanted: int | None, data: Dataset) -> int:
     return min(len(data.test), wanted or (128 if parallel.on_cpu() else 2_000))
 
 
-def compile_predictor(predictor: Predictor, batch_shape: tuple[int, ...]) -> Compiled:
+def compile_predictor(predictor: Predictor | Untraceable, batch_shape: tuple[int, ...]) -> Ready:
     """Predictors that differ only in their weights share the compilation."""
+    if isinstance(predictor, Untraceable):
+        return predictor.prepare(batch_shape)
     weights, structure = jax.tree.flatten(jax.device_put(predictor))
     batch = jax.ShapeDtypeStruct(batch_shape, np.float32)
     program = _pooled.lower(structure, 1, weights, batch).compile()
@@ -43,7 +60,8 @@ def compile_predictor(predictor: Predictor, batch_shape: tuple[int, ...]) -> Com
         parts = min(len(batch), 2 ** math.ceil(math.log2(needed / parallel.room_for_activations())))
         program = _pooled.lower(structure, parts, weights, batch).compile()
     passes = len(jax.eval_shape(predictor, batch)[0])
-    return Compiled(functools.partial(program, weights), passes)
+    on_batch = functools.partial(program, weights)
+    return Ready(lambda piece: jax.device_get(parallel.run_each(on_batch, piece.batches)), passes)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -61,7 +79,7 @@ def _pooled(structure: Any, parts: int, weights: list[jax.Array], inputs: jax.Ar
 
 
 def predict(
-    predictors: Sequence[Compiled], test_set: TestSet, batch_size: int
+    predictors: Sequence[Ready], test_set: TestSet, batch_size: int
 ) -> list[tuple[Prediction, float]]:
     """Each predictor's prediction on the host, and the seconds that it took.
 
@@ -76,7 +94,7 @@ def predict(
         batches = parallel.run_each(lambda start: test_set.batch(start, batch_size), piece)
         for index, predictor in enumerate(predictors):
             began = time.perf_counter()
-            parts[index] += jax.device_get(parallel.run_each(predictor.predict, batches))
+            parts[index] += predictor.predict(Piece(test_set.name, piece, batches))
             seconds[index] += time.perf_counter() - began
 
     unpadded = [Prediction.join(part).rows(slice(len(test_set.split))) for part in parts]

@@ -1,6 +1,7 @@
 """An experiment as plain objects, and how a config becomes one."""
 
 import dataclasses
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from shiftbench.methods.calibration.calibrator import Calibrator
 from shiftbench.methods.method import Method
 from shiftbench.methods.recipe import Recipe, Training
 from shiftbench.metrics.evidence import Metric
+from shiftbench.parts import check_settings, check_static
 from shiftbench.results import variant_label
 from shiftbench.store import Labels
 
@@ -22,7 +24,8 @@ from shiftbench.store import Labels
 class Experiment:
     """`severities` of None means all. `batch_size` is the evaluation's; None suits the device.
 
-    `loaded` is what `source` gives, if that has been loaded already.
+    `loaded` is what `source` gives, if that has been loaded already. `nonce` enters the keys of
+    predictions, and keeps those of an opaque model from being answered by the cache.
     """
 
     labels: Labels
@@ -38,11 +41,17 @@ class Experiment:
     results_dir: Path = Path("results")
     hold_out: tuple[str, ...] = ()
     loaded: Dataset | None = None
+    nonce: str = ""
 
     def __post_init__(self) -> None:
+        check_settings("method", self.method)
         check_kind("method", self.method, Method)
+        check_static("network", self.recipe.architecture, needs="body")
+        check_settings("calibrator", self.calibrator, needs="fit")
         for name, shift in self.shifts.items():
             check_kind(f"shift.{name}", shift, Shift)
+            if not isinstance(name, str) or re.fullmatch("clean|validation|ood/.*|", name):
+                raise InputError(f"A shift cannot be named {name!r}.")
         for name, metric in self.metrics.items():
             check_kind(f"metric.{name}", metric, Callable)
         if self.batch_size is not None:

@@ -16,6 +16,9 @@ from shiftbench.sources import code_behind, versions
 
 _REQUEST = [uuid.uuid4().hex]
 
+UNDESCRIBED = {"described": False}
+"""The metadata of a dataclass's field that keys leave out."""
+
 
 def digest(value: Any) -> str:
     """A short hash of plain JSON data."""
@@ -81,7 +84,8 @@ def _describe(value: Any, found: _Found) -> Any:
                 found.opaque.append(value)
             return f"{value.__module__}.{value.__qualname__}"
         case _ if dataclasses.is_dataclass(value):
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            names = [x.name for x in dataclasses.fields(value) if x.metadata != UNDESCRIBED]
+            fields = {name: getattr(value, name) for name in names}
             return inner({"_target_": type(value), **fields})
         case _ if hasattr(value, "__wrapped__"):
             return inner(value.__wrapped__)

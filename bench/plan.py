@@ -15,6 +15,7 @@ from shiftbench.experiment import Experiment
 from shiftbench.keys import begin_request, describe, digest, flatten, key, source_key
 from shiftbench.methods import parallel, training
 from shiftbench.methods.recipe import Recipe
+from shiftbench.parts import check_static, check_transform
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,8 +42,17 @@ class Job:
 
 
 def plan(experiments: Sequence[Experiment]) -> list[Job]:
-    """Load each data set once. Every fault of the settings shows here, before any training."""
+    """Every fault of the settings shows here, before any training."""
     begin_request()
+    ood_of = functools.cache(load_ood)
+    return [
+        _job(experiment, data, ood_of(experiment.ood, data.task.shape))
+        for experiment, data in zip(experiments, load(experiments), strict=True)
+    ]
+
+
+def load(experiments: Sequence[Experiment]) -> list[Dataset]:
+    """Each experiment's data, loading each data set once."""
     loaded = {x.source: x.loaded for x in experiments}
 
     @functools.cache
@@ -51,12 +61,7 @@ def plan(experiments: Sequence[Experiment]) -> list[Job]:
             return hold_out(data_of(source, ()), held_out)
         return loaded[source] or source.load()
 
-    ood_of = functools.cache(load_ood)
-    jobs = []
-    for experiment in experiments:
-        data = data_of(experiment.source, experiment.hold_out)
-        jobs.append(_job(experiment, data, ood_of(experiment.ood, data.task.shape)))
-    return jobs
+    return [data_of(x.source, x.hold_out) for x in experiments]
 
 
 def _job(experiment: Experiment, data: Dataset, ood: dict[str, Split]) -> Job:
@@ -66,11 +71,15 @@ def _job(experiment: Experiment, data: Dataset, ood: dict[str, Split]) -> Job:
         *testsets.shifted_sets(data, experiment.shifts, experiment.severities),
         *(TestSet(f"ood/{name}", split) for name, split in (*data.ood.items(), *ood.items())),
     ]
-    predictor_key = key(evaluator, training, experiment.method, experiment.recipe, data)
+    predictor_key = key(
+        evaluator, training, experiment.method, experiment.recipe, data, experiment.nonce
+    )
+    recipes = experiment.method.recipes(experiment.recipe)
+    _check_own_parts(recipes, sets, data)
+    trained = {"network": experiment.recipe.architecture, "train": experiment.recipe.training}
     settings = {
         "dataset": experiment.source,
-        "network": experiment.recipe.architecture,
-        "train": experiment.recipe.training,
+        **(trained if recipes else {}),
         "method": experiment.method,
         "calibrator": experiment.calibrator,
     }
@@ -81,3 +90,13 @@ def _job(experiment: Experiment, data: Dataset, ood: dict[str, Split]) -> Job:
     code = source_key(evaluator, training, rows, settings, experiment.recipe.program())[:6]
     run = store.Run(store.run_id(labels.method, run_key), labels, described, code, provenance)
     return Job(experiment, data, {key(testsets, x): x for x in sets}, predictor_key, run)
+
+
+def _check_own_parts(recipes: list[Recipe], sets: list[TestSet], data: Dataset) -> None:
+    """Tracing takes time, so the package's own shifts are left to its tests."""
+    for recipe in recipes:
+        for part in ("layers", "objective", "collector"):
+            check_static(f"the recipe's {part}", getattr(recipe, part))
+    for name, transform in {x.name: x.transform for x in sets}.items():
+        if transform and not transform.__module__.startswith("shiftbench."):
+            check_transform(name, transform, data.task.shape)

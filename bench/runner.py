@@ -48,9 +48,9 @@ def run_experiments(experiments: Sequence[Experiment]) -> Outcome:
         progress.say("Nothing to train or predict: the results folder has it all.")
 
     failed: dict[Job, InputError] = {}
-    for group in _grouped(unpredicted, lambda job: (job.data, job.cache)):
+    for group in grouped(unpredicted, lambda job: (job.data, job.cache)):
         failed |= _train(group)
-    for group in _grouped(jobs, _evaluated_together):
+    for group in grouped(jobs, _evaluated_together):
         _predict({job: unpredicted[job] for job in group if job in unpredicted.keys() - failed})
         for job in group:
             try:
@@ -90,7 +90,7 @@ def _train(jobs: Sequence[Job]) -> dict[Job, InputError]:
     wanted = dict.fromkeys(recipe for job in jobs for recipe in job.recipes)
     missing = [recipe for recipe in wanted if cache.network(recipe, data) is None]
     errors: dict[Recipe, InputError] = {}
-    for group in _grouped(missing, Recipe.program):
+    for group in grouped(missing, Recipe.program):
         labels = next(job.run.labels for job in jobs if group[0] in job.recipes)
         title = f"Training {len(group)} × {labels.network} ({labels.method})"
         with progress.bar(title, group[0].training.epochs) as advance:
@@ -123,15 +123,15 @@ def _predict(wanted: dict[Job, list[str]]) -> None:
             advance(test_set.name)
 
 
-def _predictor(job: Job, batch_size: int) -> tuple[evaluator.Compiled, Cost]:
+def _predictor(job: Job, batch_size: int) -> tuple[evaluator.Ready, Cost]:
     trained = [_present(job.cache.network(recipe, job.data)) for recipe in job.recipes]
     predictor = job.experiment.method.predictor(trained, job.data)
     compiled = evaluator.compile_predictor(predictor, (batch_size, *job.data.task.shape))
     weights = jax.tree.leaves([nnx.state(member.network, nnx.Param) for member in trained])
     return compiled, Cost(
-        parameters=sum(array.size for array in weights),
+        parameters=sum(array.size for array in weights) if trained else None,
         passes=compiled.passes,
-        train_seconds=sum(member.seconds for member in trained),
+        train_seconds=sum(member.seconds for member in trained) if trained else None,
         predict_seconds=0.0,
         device=parallel.device_name(),
     )
@@ -158,7 +158,8 @@ def _record(job: Job) -> None:
     stored = _stored_rows(job)
     if missing := [key for key in (clean, *others) if key not in stored]:
         references = predicted(validation).predictions, predicted(clean).predictions
-        _check_converged(references[0], job)
+        if job.recipes:
+            _check_converged(references[0], job)
         assessor = Assessor(job.experiment.calibrator, job.experiment.metrics, *references)
         new = rows.measure(job.folder, assessor, map(predicted, missing))
         stored |= {row["test_set"]: row for row in new}
@@ -180,7 +181,7 @@ def _present(cached: Item | None) -> Item:
     return cached
 
 
-def _grouped(items: Iterable[Item], by: Callable[[Item], Hashable]) -> list[list[Item]]:
+def grouped(items: Iterable[Item], by: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups: dict[Hashable, list[Item]] = {}
     for item in items:
         groups.setdefault(by(item), []).append(item)
