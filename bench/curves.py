@@ -11,7 +11,7 @@ from shiftbench.results import spreadsheet_safe
 
 
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
-    groups = rows.groupby([*CONTENDER, "measure", "labels"], sort=False).accuracy
+    groups = rows.groupby(["dataset", *CONTENDER, "measure", "labels"], sort=False).accuracy
     return groups.agg(accuracy="mean", standard_error="sem", seeds="count").reset_index()
 
 
@@ -37,7 +37,7 @@ def write(rows: pd.DataFrame, folder: Path) -> None:
 
 def _titled(means: pd.DataFrame) -> dict[str, pd.DataFrame]:
     titled = {}
-    for _, table in means.groupby(CONTENDER, sort=False):
+    for _, table in means.groupby(["dataset", *CONTENDER], sort=False):
         first = table.iloc[0]
         over = "one seed" if first.seeds == 1 else f"mean ± standard error over {first.seeds} seeds"
         titled[f"{contender_name(first)} on {first.dataset}, {first.network}\n{over}"] = table

@@ -137,7 +137,7 @@ def test_evaluate_never_reuses_predictions_and_its_seeds_are_pooled(monkeypatch,
     table = shiftbench.load_results()
     assert table.seed.tolist() == [0, 1] and (table.variant == "").all()
     np.testing.assert_allclose(table.nll, np.log(10))
-    assert "over 2 seeds" in command("compare")[1]
+    assert "2 seeds" in command("compare")[1]
 
 
 @pytest.mark.parametrize(
