@@ -1,0 +1,124 @@
+"""Evidential deep learning (Sensoy et al., 2018): the output is a Dirichlet distribution."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.scipy.special import digamma, gammaln
+
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.errors import check_choice, check_count, check_number
+from shiftbench.methods.layers import Mode
+from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.network import Network
+from shiftbench.methods.objective import Batch, Objective, Step
+from shiftbench.methods.prediction import Prediction, Samples
+from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.training import Trained
+
+EVIDENCE = {
+    "relu": jax.nn.relu,
+    "softplus": jax.nn.softplus,
+    # Capped smoothly at e¹⁰, beyond which float32 cannot hold the KL's differences.
+    "exp": lambda outputs: jnp.exp(10 * jnp.tanh(outputs / 10)),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Evidential(Method):
+    """The concentrations are α = 1 + `evidence`(outputs); the score `vacuity` is K / Σα.
+
+    The weight on evidence for wrong classes rises to `penalty` over `ramp_epochs`.
+    """
+
+    evidence: str = "exp"
+    penalty: float = 0.1
+    ramp_epochs: int = 10
+
+    def __post_init__(self) -> None:
+        check_choice("method.evidence", self.evidence, EVIDENCE)
+        check_number("method.penalty", self.penalty, least=0)
+        check_count("method.ramp_epochs", self.ramp_epochs, most=100_000)
+
+    def recipes(self, base: Recipe) -> list[Recipe]:
+        risk = SquaredRisk(self.evidence, self.penalty, self.ramp_epochs / base.training.epochs)
+        return [dataclasses.replace(base, objective=risk)]
+
+    def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
+        return DirichletPass(trained[0].network, self.evidence)
+
+
+@dataclasses.dataclass(frozen=True)
+class SquaredRisk(Objective):
+    """E|target − p|² for p ~ Dir(α), and a KL whose weight rises over `ramp` of the steps."""
+
+    evidence: str
+    penalty: float
+    ramp: float
+
+    def __call__(
+        self, network: Network, memory: Any, batch: Batch, step: Step
+    ) -> tuple[jax.Array, Any]:
+        evidence = EVIDENCE[self.evidence](network(batch.inputs, step.mode))
+        alpha = 1 + evidence
+        mean = alpha / alpha.sum(axis=-1, keepdims=True)
+        risk = jnp.square(batch.targets - mean).sum(axis=-1) + _variance(alpha)
+        weight = self.penalty * jnp.minimum(1, step.number / (self.ramp * step.total))
+        return (risk + weight * kl_to_uniform(1 + (1 - batch.targets) * evidence)).mean(), memory
+
+
+class Dirichlets(NamedTuple):
+    """An even mixture of S Dirichlets with `logits` = log α [S, N, K]; `scores` as in `Samples`."""
+
+    logits: jax.Array
+    scores: Mapping[str, jax.Array]
+
+    def pool(self) -> Prediction:
+        """What `Samples.pool` would give for endless draws of p, but for `energy`, −mean log Σα.
+
+        Each measure of spread is that between the Dirichlets' means plus that within them.
+        """
+        log_probs, between = Samples(self.logits, self.scores).pool()
+        alpha = jnp.exp(self.logits)
+        total = alpha.sum(axis=-1, keepdims=True)
+        jensen_gap = _log_minus_digamma(alpha) - _log_minus_digamma(total)  # log E p − E log p
+        information = ((alpha.shape[-1] - 1) / total[..., 0]) - (alpha / total * jensen_gap).sum(-1)
+        within = {
+            "expected_entropy": -information,
+            "mutual_information": information,
+            "expected_kl": information + (jnp.exp(log_probs) * jensen_gap).sum(axis=-1),
+            "softmax_variance": _variance(alpha),
+        }
+        added = {name: between[name] + values.mean(axis=0) for name, values in within.items()}
+        return Prediction(log_probs, between | added)
+
+
+class DirichletPass(struct.PyTreeNode):
+    network: Network
+    evidence: str = struct.field(pytree_node=False)
+
+    def __call__(self, images: jax.Array) -> Dirichlets:
+        alpha = 1 + EVIDENCE[self.evidence](self.network(images, Mode()))[None]
+        return Dirichlets(jnp.log(alpha), {"vacuity": 1 / alpha.mean(axis=-1)})
+
+
+def kl_to_uniform(alpha: jax.Array) -> jax.Array:
+    """KL(Dir(α) ‖ Dir(1, ..., 1)): [..., K] -> [...]."""
+    total = alpha.sum(axis=-1)
+    each = (alpha - 1) * (digamma(alpha) - digamma(total)[..., None]) - gammaln(alpha)
+    return gammaln(total) - gammaln(alpha.shape[-1]) + each.sum(axis=-1)
+
+
+def _variance(alpha: jax.Array) -> jax.Array:
+    """Σ_k Var p_k for p ~ Dir(α)."""
+    total = alpha.sum(axis=-1, keepdims=True)
+    return (alpha * (total - alpha) / (total**2 * (total + 1))).sum(axis=-1)
+
+
+def _log_minus_digamma(x: jax.Array) -> jax.Array:
+    """By its asymptotic series where the two terms would cancel."""
+    series = 1 / (2 * x) + 1 / (12 * x**2) - 1 / (120 * x**4)
+    return jnp.where(x < 10, jnp.log(x) - digamma(x), series)
