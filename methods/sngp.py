@@ -31,7 +31,7 @@ class SNGP(Method):
     bound: float = 6.0
     features: int = 1024
     length_scale: float = 20.0
-    mean_field: float = 20.0
+    mean_field: float = 5.0
 
     def __post_init__(self) -> None:
         check_number("method.bound", self.bound, above=0)

@@ -50,7 +50,7 @@ def as_outputs(inputs, mode):
 
 @pytest.fixture(scope="module")
 def sngp(digits):
-    return fit(SNGP(bound=1.5, features=256, length_scale=5.0), digits)
+    return fit(SNGP(bound=1.5, features=256, length_scale=5.0, mean_field=20.0), digits)
 
 
 def test_sngp_scales_down_to_the_bound_and_never_up(sngp):
