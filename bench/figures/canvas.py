@@ -1,6 +1,7 @@
 """What the report's figures share: panels, bands, legends and the names of metrics."""
 
 import math
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -132,9 +133,10 @@ def contrast_legend(figure: Figure, sets: Sequence[str]) -> None:
 def _legend(figure: Figure, marks: Mapping[str, Artist]) -> None:
     """Below the panels, in room that is added for it."""
     width, height = figure.get_size_inches()
-    fitting = max(1, int(width / (0.7 + LETTER * max(map(len, marks)))))
+    names = [textwrap.fill(name, 70) for name in marks]
+    fitting = max(1, int(width / (0.7 + LETTER * max(map(len, names)))))
     rows, columns = wrapped(len(marks), fitting)
-    figure.set_size_inches(width, height + 0.1 + 0.18 * rows)
+    figure.set_size_inches(width, height + 0.1 + 0.18 * (rows + "".join(names).count("\n")))
     box = figure.legend(
         list(marks.values()),
         [""] * len(marks),
@@ -146,5 +148,5 @@ def _legend(figure: Figure, marks: Mapping[str, Artist]) -> None:
         columnspacing=1.6,
     )
     # Given as labels, names that start with an underscore would be dropped.
-    for text, name in zip(box.get_texts(), marks, strict=True):
+    for text, name in zip(box.get_texts(), names, strict=True):
         text.set(text=name, parse_math=False)

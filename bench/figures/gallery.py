@@ -43,14 +43,10 @@ def gallery(results: pd.DataFrame, results_dir: Path | None) -> list[Entry]:
 
 def _of_shifts(rows: pd.DataFrame) -> Iterator[Draft]:
     shifted, seeds = rows[rows.severity > 0], _seeds(rows)
-    panels = shifted.suite.mask(shifted.suite == "", shifted["shift"]).nunique()
-    cut = f" Only the first {severity.MOST_SHIFTS} shifts are shown." * (
-        panels > severity.MOST_SHIFTS
-    )
     for metric in _present(shifted, "accuracy", "brier", "ece"):
         title = canvas.metric_name(metric)
         title = f"{title[0].upper()}{title[1:]} under shift"
-        caption = f"{title}; 0 is the clean test set. {seeds}{_intervals(rows, 'Bands')}{cut}"
+        caption = f"{title}; 0 is the clean test set. {seeds}{_intervals(rows, 'Bands')}"
         yield (
             f"{metric}_by_severity",
             title,

@@ -20,11 +20,12 @@ MOST_SHIFTS = 12
 
 
 def against_severity(results: pd.DataFrame, metric: str = "accuracy") -> Figure:
-    """A panel for each of the first 12 shifts or suites, with 95% bands over seeds."""
+    """A panel for each of up to 12 shifts or suites, with 95% bands over seeds."""
     grid = only_grid(results, metric)
     estimate, styles = over_seeds(grid.values), looks(grid.contenders)
     clean = grid.lines[grid.lines["shift"] == "clean"].assign(amount=0.0)
-    shifts = list(grid.lines[grid.lines.severity > 0].groupby("shift"))[:MOST_SHIFTS]
+    every = grid.lines[grid.lines.severity > 0].groupby("shift")
+    shifts = sorted(every, key=lambda pair: not pair[1].unit.iloc[0])[:MOST_SHIFTS]
     if not shifts:
         raise InputError(f"These results have no shifted set with {metric}.")
     size = (3.2, 3.2) if len(styles) > 8 and len(shifts) < 4 else (2.6, 2.3)
@@ -46,6 +47,8 @@ def against_severity(results: pd.DataFrame, metric: str = "accuracy") -> Figure:
             x=f"amount ({unit})" if unit else "severity",
             y=canvas.metric_label(metric) if axes.get_subplotspec().is_first_col() else "",
         )
+    if len(every) > len(shifts):
+        figure.suptitle(f"{len(shifts)} of {len(every)} shifts", size=canvas.TEXT)
     canvas.fit_to_means(panels[0], estimate.mean, metric)
     canvas.legend(figure, styles)
     return figure

@@ -86,7 +86,7 @@ def outcomes_of(folder, rows, shift, level=0):
 
 
 def test_severity_has_students_bands_by_amount_and_pools_a_suite(single):
-    suite, rotation = severity.against_severity(single, "nll").axes
+    rotation, suite = severity.against_severity(single, "nll").axes
     turned = single[single["shift"].isin(["clean", "rotation"])].groupby("severity").nll
     assert_allclose(rotation.lines[0].get_xydata(), np.c_[[0, 15, 30], turned.mean()])
     band = pd.DataFrame(rotation.collections[0].get_paths()[0].vertices).groupby(0)[1]
@@ -95,6 +95,13 @@ def test_severity_has_students_bands_by_amount_and_pools_a_suite(single):
     )
     pooled = single[single.suite != ""].groupby("severity").nll.mean()
     assert_allclose(suite.lines[0].get_xydata()[1:], np.c_[[1, 2], pooled])
+
+
+def test_severity_says_when_it_leaves_shifts_out(single):
+    fog = single[single["shift"] == "fog"].assign(suite="")
+    many = pd.concat([single, *(fog.assign(shift=f"fog{x}") for x in range(12))])
+    figure = severity.against_severity(many)
+    assert (figure.get_suptitle(), figure.axes[0].get_title()) == ("12 of 14 shifts", "rotation")
 
 
 def test_boxes_span_the_shifts_that_all_methods_have(results, single):
