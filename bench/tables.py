@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 
 WIDTH = 100
@@ -84,16 +85,44 @@ def latex(table: Columns, *, labels: int) -> str:
     )
 
 
+_GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
+tau upsilon phi chi psi omega"""
+_PLAIN = {*map(chr, range(32, 127)), *"ßæÆøØœŒłŁ\u2013\u2014"}
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-    | {"±": r"$\pm$", "°": r"$^\circ$"}
+    | {"±": r"$\pm$", "°": r"$^\circ$", "−": "$-$", "×": r"$\times$", "`": r"\`{}"}
+    | {'"': r'\texttt{"}'}
+    | {
+        unicodedata.lookup(f"greek small letter {name.replace('lambda', 'lamda')}"): rf"$\{name}$"
+        for name in re.findall(r"\w+", _GREEK)
+    }
 )
 
 
 def latex_text(words: str) -> str:
-    return " ".join(words.split()).translate(_LATEX)
+    """For pdflatex with its default fonts. A character that those lack is named by its code."""
+    letters = unicodedata.normalize("NFC", " ".join(words.split()))
+    return re.sub("-(?=-)", "-{}", "".join(map(_latex_letter, letters)))
+
+
+def _latex_letter(letter: str) -> str:
+    if ord(letter) in _LATEX:
+        return _LATEX[ord(letter)]
+    base, *accents = list(unicodedata.normalize("NFD", letter))
+    if letter in _PLAIN:
+        return letter
+    if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return rf"\{_ACCENTS[accents[0]]}{{{base}}}"
+    return f"(U+{ord(letter):04X})"
 
 
 def _captioned_text(title: str, table: Columns, notes: str) -> str:
