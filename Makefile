@@ -1,6 +1,8 @@
 # make bench METHOD=ensemble     also METHOD=a,b or all; DATASET= SEEDS=0,1,2 SEVERITIES=1,3,5
+# make sweep STUDY=ovadia_mnist   a study and its report; takes the same variables
 # ARGS holds further arguments of the command behind the target.
 METHOD ?= ensemble
+STUDY ?= default
 
 VENV := .venv
 BIN := $(VENV)/bin
@@ -26,16 +28,31 @@ INSTALLED := $(VENV)/installed-$(ACCELERATOR)-$(FILES)
 comma := ,
 EXTRAS := dev$(addprefix $(comma),$(filter-out cpu,$(ACCELERATOR)))
 
-.PHONY: bench compare examples test lint speed install tfds test-tfds lock
+.PHONY: bench sweep report compare examples test lint speed install tfds test-tfds test-documents lock
 
-BENCH = $(BIN)/shiftbench run -m 'method=$(METHOD)' $(if $(DATASET),'dataset=$(DATASET)') \
-	$(if $(SEEDS),'seed=$(SEEDS)') $(if $(SEVERITIES),'severities=[$(SEVERITIES)]') $(ARGS)
+SETTINGS = $(if $(DATASET),'dataset=$(DATASET)') $(if $(SEEDS),'seed=$(SEEDS)') \
+	$(if $(SEVERITIES),'severities=[$(SEVERITIES)]') $(ARGS)
+BENCH = $(BIN)/shiftbench run -m 'method=$(METHOD)' $(SETTINGS)
+SWEEP = $(BIN)/shiftbench run --study '$(STUDY)' \
+	$(if $(filter command,$(origin METHOD)),'method=$(METHOD)') $(SETTINGS)
+RESULTS_FOLDERS := import sys, yaml; \
+	print(*{job["results_dir"] for job in yaml.safe_load_all(sys.stdin)}, sep="\n")
 INSTALL_TFDS = echo "Installing shiftbench[tfds], with TensorFlow (1 GB), into $(VENV)" >&2 \
 	&& $(INSTALL) --python $(VENV) --constraint constraints.txt --requirement pyproject.toml --extra tfds
 
 # Status 3 says that the data needs TensorFlow, so a typo or decoded data never installs it.
+with_tfds = $(1) || { status=$$?; test $$status = 3 || exit $$status; $(INSTALL_TFDS) && $(1); }
+
 bench: install
-	@$(BENCH) || { status=$$?; test $$status = 3 || exit $$status; $(INSTALL_TFDS) && $(BENCH); }
+	@$(call with_tfds,$(BENCH))
+
+sweep: install
+	@$(call with_tfds,$(SWEEP))
+	@$(SWEEP) --show | $(BIN)/python -c '$(RESULTS_FOLDERS)' \
+		| while read -r folder; do $(BIN)/shiftbench report --results="$$folder" || exit; done
+
+report: install
+	@$(BIN)/shiftbench report $(ARGS)
 
 tfds: install
 	@$(INSTALL_TFDS)
@@ -56,6 +73,11 @@ examples: install .venv-torch/installed
 	cd build/examples && for example in ../../examples/*.py; do \
 		PYTHONPATH=../../.venv-torch ../../$(BIN)/python $$example || exit; done
 	cd build/examples && ../../$(BIN)/shiftbench run --config-dir ../../examples method=focal shift=none
+
+# Needs chromium, pdflatex with booktabs, and pdftotext.
+test-documents: install
+	@$(INSTALL) --python $(VENV) --constraint constraints.txt --requirement pyproject.toml --extra browser
+	$(BIN)/pytest --quiet tests/bench/with_documents.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from shiftbench.commands import acquire, compare, listing, preview, run, score
+from shiftbench.commands import acquire, compare, listing, preview, report, run, score
 from shiftbench.datasets.errors import InputError
 
 COMMANDS = {
@@ -14,6 +14,7 @@ COMMANDS = {
     "score": score,
     "compare": compare,
     "acquire": acquire,
+    "report": report,
     "preview": preview,
     "list": listing,
 }

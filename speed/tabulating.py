@@ -23,6 +23,7 @@ def measure(peers: str, rounds: int) -> list[Line]:
             seed = f"seed={next(seeds)}"
             return {
                 "compare, 100,000 rows": timed(full, "compare"),
+                "report, 100,000 rows": timed(full, "report"),
                 "a small run, into an empty folder": timed(empty, *QUICK_RUN, seed),
                 "a small run, beside 2,000 others": timed(full, *QUICK_RUN, seed),
             }

@@ -1,0 +1,1 @@
+"""From results to a conclusion: findings, the paper's claims, and the page that shows them."""

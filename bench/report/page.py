@@ -1,0 +1,84 @@
+"""The report: one HTML file that needs nothing else, and its figures as PDF and PNG."""
+
+import base64
+import collections
+import dataclasses
+import importlib.metadata
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from shiftbench import atomic, studies
+from shiftbench.figures.gallery import Entry, gallery
+from shiftbench.report import claims, findings, provenance
+from shiftbench.report.explorer import explorer
+
+DOTS_PER_INCH = 160
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    entry: Entry
+    png_base64: str
+    inches_wide: float
+
+
+def write(
+    results: pd.DataFrame, output: Path, *, results_dir: Path | None = None, command: str = ""
+) -> Path:
+    """Write `output`/report.html and `output`/figures/, and return the former.
+
+    `results_dir` has the run folders, which the settings and some of the figures come from.
+    """
+    pictures = [_drawn(entry, output / "figures") for entry in gallery(results, results_dir)]
+    sections = [
+        _section(rows, results_dir)
+        | {"dataset": dataset, "pictures": [x for x in pictures if x.entry.dataset == dataset]}
+        for dataset, rows in results.groupby("dataset")
+    ]
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("shiftbench.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    html = templates.get_template("report.html").render(
+        sections=sections,
+        studies=studies.recorded(results_dir) if results_dir else [],
+        command=command,
+        version=importlib.metadata.version("shiftbench"),
+    )
+    atomic.write_text(output / "report.html", html)
+    return output / "report.html"
+
+
+def _section(rows: pd.DataFrame, results_dir: Path | None) -> dict[str, Any]:
+    summaries = findings.summaries(rows)
+    judged = collections.defaultdict(list)
+    for judgement in claims.judge(rows):
+        judged[judgement.network].append(judgement)
+    return {
+        "networks": [name for name in rows.network.unique() if name],
+        "seeds": rows.seed.nunique(),
+        "runs": rows.run.nunique(),
+        "test_sets": len(rows[["shift", "severity"]].drop_duplicates()),
+        "devices": [name for name in rows.device.unique() if name],
+        "findings": [findings.of_summary(summary) for summary in summaries],
+        "left_out": sorted({name for x in summaries for name in x.grid.incomplete}),
+        "explorer": explorer(rows, summaries),
+        "claims": judged,
+        "provenance": provenance.read(rows, results_dir) if results_dir else None,
+    }
+
+
+def _drawn(entry: Entry, folder: Path) -> Picture:
+    figure, files = entry.draw(), {"pdf": io.BytesIO(), "png": io.BytesIO()}
+    for form, content in files.items():
+        figure.savefig(content, format=form, dpi=DOTS_PER_INCH)
+        with atomic.writing(folder / f"{entry.name}.{form}") as file:
+            file.write(content.getvalue())
+    return Picture(entry, base64.b64encode(files["png"].getvalue()).decode(), figure.get_figwidth())
