@@ -96,7 +96,7 @@ def uncertainty_histograms(
     figure, panels = canvas.tiles(len(pairs), 5, (1.9, 1.7), sharex=True, sharey=True)
     for axes, (name, pair) in zip(panels, pairs.items(), strict=True):
         _draw_shares(axes, pair, edges, chosen.styles[name].colour)
-        canvas.label(axes, title=textwrap.fill(name, 24))
+        canvas.label(axes, title=textwrap.fill(name, 21))
         axes.tick_params(labelbottom=True)
     unit = " (nats)" if score in ("entropy", "expected_entropy", "mutual_information") else ""
     canvas.label_edges(panels, x=canvas.metric_name(score) + unit, y="% of examples")

@@ -62,9 +62,9 @@ def _diagrams(panels: Mapping[str, Panel]) -> Figure:
         first = place % columns == 0
         above.tick_params(labelbottom=False, labelleft=first)
         below.tick_params(labelleft=first)
-        title = textwrap.fill(name, int(13 * side))
+        title = textwrap.fill(name, int(11 * side))
         title += "\nECE " + " → ".join(f"{error:.3f}" for error in errors)
-        canvas.label(above, title=title, y="accuracy" * first)
+        canvas.label(above, title=title, y="accuracy (95% CI)" * first)
         last = place >= len(panels) - columns
         canvas.label(below, x="confidence" * last, y="examples" * first)
     for axes in np.ravel(pairs[len(panels) :]):
