@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -45,6 +45,10 @@ class Task:
 
     `mean` and `std` are those of each channel of the training images, on the [0, 1] scale.
     `mirrorable` says that a left-right flip keeps the label.
+
+    A table's rows are standardised numbers followed by a code for each of `categories`, which are
+    the codes' counts. A text is token ids, with `categories` the one size of the vocabulary.
+    Regression has no `classes`.
     """
 
     shape: tuple[int, ...]
@@ -52,6 +56,8 @@ class Task:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     mirrorable: bool
+    kind: Literal["image", "table", "text"] = "image"
+    categories: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, train: Split, *, classes: tuple[str, ...], mirrorable: bool) -> "Task":
