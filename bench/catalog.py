@@ -32,6 +32,12 @@ def built_in(group: str, name: str) -> Any:
     return build(values.get(name, values) if group in SEVERAL else values, group)
 
 
+def is_preset(group: str, name: str) -> bool:
+    """Whether a built-in option also changes settings outside its group."""
+    file = BUILT_IN / group / f"{name}.yaml"
+    return file.exists() and file.read_bytes().startswith(b"# @package _global_")
+
+
 def _description(file: Path) -> str:
     lines = file.read_text(encoding="utf-8-sig").splitlines()
     comments = (line[1:].strip() for line in lines if line.startswith("#"))

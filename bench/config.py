@@ -190,6 +190,12 @@ def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load:
         if isinstance(chosen, list) and override.key_or_group in NAMED_GROUPS:
             raise InputError(f"{override.input_line}: to run several, write a,b and add -m.")
 
+    for override in groups:
+        if override.package and catalog.is_preset(override.key_or_group, str(override.value())):
+            raise InputError(
+                f"{override.value()} cannot be a base: it is deterministic with one setting changed, "
+                "and that setting goes with any method. `shiftbench list method` names it."
+            )
     plain = load(tuple(str(override.input_line) for override in groups))
     defaults = flatten(_values(plain, resolve=False))
     chose = {group: plain.hydra.runtime.choices[group] for group in NAMED_GROUPS}

@@ -176,6 +176,7 @@ def test_a_run_folder_holds_what_its_rows_were_made_from(run, tmp_path):
         ("-m seed=range(0,0)", "from 1 to"),
         ("method.members=3", "method=deterministic has no settings"),
         ("method=ensemble method.base=forest", "Unknown method 'forest'"),
+        ("method=ensemble method.base=mixup", "cannot be a base"),
         ("train=3", "train.epochs"),
         ("eval=null", "eval.batch_size"),
         ("shift.rotation.transform=3", "group of settings"),
