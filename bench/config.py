@@ -193,7 +193,7 @@ def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load:
     for override in groups:
         if override.package and catalog.is_preset(override.key_or_group, str(override.value())):
             raise InputError(
-                f"{override.value()} cannot be a base: it is deterministic with one setting changed, "
+                f"{override.value()} cannot be a base: it only changes one setting, "
                 "and that setting goes with any method. `shiftbench list method` names it."
             )
     plain = load(tuple(str(override.input_line) for override in groups))
