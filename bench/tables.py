@@ -140,17 +140,8 @@ def _captioned_latex(title: str, table: Columns, notes: str) -> str:
     caption = rf"\caption{{{latex_text(f'{title}. {notes}')}}}"
     fit = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
     tabular = latex(table, labels=1) + "}"
-    return "\n".join(
-        [
-            r"\begin{table}[htbp]",
-            r"\centering",
-            caption,
-            r"\smallskip",
-            fit,
-            tabular,
-            r"\end{table}",
-        ]
-    )
+    body = [r"\centering", caption, r"\smallskip", fit, tabular]
+    return "\n".join([r"\begin{table}[htbp]", *body, r"\end{table}"])
 
 
 CAPTIONED = {"text": _captioned_text, "markdown": _captioned_markdown, "latex": _captioned_latex}

@@ -63,7 +63,7 @@ def _worsens(metric: str, subjects: Subjects) -> Iterator[Evidence]:
             steps = np.append(0, ladder.index)
             centred = steps - steps.mean()
             slope = centred @ np.vstack([clean, ladder]) / (centred @ centred)
-            label = f"{'fall' if direction(metric) > 0 else 'rise'} for {name} under {shift}"
+            label = f"fitted {'fall' if direction(metric) > 0 else 'rise'} for {name} under {shift}"
             yield Evidence(label, Gap.of(-direction(metric) * slope * steps.max()))
 
 

@@ -50,8 +50,8 @@ function chart(view, methods, { label, width, intervals }) {
   // Few seeds give bands that would flatten the lines, so those run off the edge.
   const ends = (side) => drawn.map((cell) => cell.mean + side * Math.min(reach(cell), (most - least) / 4 || Infinity));
   const levels = ticks(Math.max(Math.min(...ends(-1)), least < 0 ? -Infinity : 0), Math.max(...ends(1)));
-  const share = (value) => Math.min(Math.max((value - levels[0]) / (levels.at(-1) - levels[0]), 0), 1);
-  const y = (value) => bottom - share(value) * (bottom - top);
+  const y = (value) => bottom - ((value - levels[0]) / (levels.at(-1) - levels[0])) * (bottom - top);
+  const frame = { x: 0, y: top - 5, width, height: bottom - top + 10 };
   const places = view.severities ?? view.columns.map((_, index) => index);
   const slot = (right - left) / (places.at(-1) - places[0] + 1);
   const x = (index) => left + (places[index] - places[0] + 0.5) * slot;
@@ -84,6 +84,7 @@ function chart(view, methods, { label, width, intervals }) {
       text(left - 8, y(level) + 4, "end", level),
     ]),
     ...names.flatMap((name, index) => (index % every ? [] : [text(x(index), bottom + 18, "middle", fitted(name))])),
-    text(4, 14, "start", label), text((left + right) / 2, height - 4, "middle", view.name), ...series,
+    text(4, 14, "start", label), text((left + right) / 2, height - 4, "middle", view.name),
+    svg("svg", { ...frame, viewBox: Object.values(frame).join(" ") }, ...series),
   );
 }

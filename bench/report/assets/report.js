@@ -56,7 +56,7 @@ function explore(section) {
   function show() {
     offer(part(".shift"), metric().views);
     part(".detail").replaceChildren(table(view(), methods));
-    part(".notes").textContent = `${view().notes} A name under the chart hides or shows its method.`;
+    part(".notes").textContent = `${view().notes} In the chart, intervals may run past the axis, and a name hides or shows its method.`;
     draw();
   }
   function toggle(method) {
