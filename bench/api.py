@@ -110,7 +110,7 @@ def load_dataset(
 
     train, validation, test = map(as_floats, (data.train, data.validation, data.test))
     ood = {name: as_floats(split) for name, split in data.ood.items()}
-    return Dataset(data.task, train, validation, test, ood, data.origin)
+    return dataclasses.replace(data, train=train, validation=validation, test=test, ood=ood)
 
 
 def _arguments(overrides: Sequence[str], dataset: str | None = None) -> list[str]:

@@ -43,13 +43,15 @@ MOST_JOBS = 10_000
 class Config:
     """One job's resolved `values`, the options it `chose`, and what it `changed` in them.
 
-    `data` is the data set, if it had to be loaded to make the choices.
+    `data` is the data set, if it had to be loaded to make the choices. An `optional` job comes of
+    `method=all`, and is skipped if its method does not suit the data.
     """
 
     values: dict[str, Any]
     chose: dict[str, str]
     changed: dict[str, Any]
     data: Dataset | None = None
+    optional: bool = False
 
 
 def compose(
@@ -71,7 +73,8 @@ def compose(
             raise InputError(f"A sweep must have from 1 to {MOST_JOBS:,} jobs.")
         jobs = dict.fromkeys(itertools.product(*choices))
         load_data = functools.cache(lambda source: source.load())
-        return [_suited_job(job, options, load, load_data) for job in jobs]
+        configs = [_suited_job(job, options, load, load_data) for job in jobs]
+        return [dataclasses.replace(x, optional="method=all" in arguments) for x in configs]
 
 
 def keys_of(arguments: Sequence[str]) -> list[str]:
@@ -162,9 +165,7 @@ def _suited_job(
     source = build(values["dataset"], "dataset")
     data = load_data(source)
     given = keys_of(job)
-    suited = [
-        f"{x}={option}" for x, option in suitable_options(data.task).items() if x not in given
-    ]
+    suited = [f"{x}={option}" for x, option in suitable_options(data).items() if x not in given]
     config = _compose_job((*suited, *job), options, load)
     chose = config.chose | {"dataset": getattr(source, "label", config.chose["dataset"])}
     return dataclasses.replace(config, chose=chose, data=data)

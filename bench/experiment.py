@@ -25,7 +25,8 @@ class Experiment:
     """`severities` of None means all. `batch_size` is the evaluation's; None suits the device.
 
     `loaded` is what `source` gives, if that has been loaded already. `nonce` enters the keys of
-    predictions, and keeps those of an opaque model from being answered by the cache.
+    predictions, and keeps those of an opaque model from being answered by the cache. An
+    `optional` experiment is skipped if its method does not suit the data.
     """
 
     labels: Labels
@@ -42,6 +43,7 @@ class Experiment:
     hold_out: tuple[str, ...] = ()
     loaded: Dataset | None = None
     nonce: str = ""
+    optional: bool = False
 
     def __post_init__(self) -> None:
         check_settings("method", self.method)
@@ -79,6 +81,7 @@ def from_config(config: Config) -> Experiment:
         ood=_names(values["ood"]),
         hold_out=_names(values["hold_out"]),
         loaded=config.data,
+        optional=config.optional,
         batch_size=values["eval"]["batch_size"],
         results_dir=Path(str(values["results_dir"])).expanduser(),
     )

@@ -4,10 +4,11 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 
-from shiftbench import evaluator, rows, store
+from shiftbench import evaluator, progress, rows, store
 from shiftbench.cache import Cache
 from shiftbench.datasets import testsets
 from shiftbench.datasets.dataset import Dataset, Source, Split
+from shiftbench.datasets.errors import Unsuitable
 from shiftbench.datasets.ood import load_ood
 from shiftbench.datasets.splitting import hold_out
 from shiftbench.datasets.testsets import TestSet
@@ -45,10 +46,30 @@ def plan(experiments: Sequence[Experiment]) -> list[Job]:
     """Every fault of the settings shows here, before any training."""
     begin_request()
     ood_of = functools.cache(load_ood)
-    return [
-        _job(experiment, data, ood_of(experiment.ood, data.task.shape))
-        for experiment, data in zip(experiments, load(experiments), strict=True)
-    ]
+    jobs, notes, refusals = [], [], []
+    for experiment, data in zip(experiments, load(experiments), strict=True):
+        notes += data.notes
+        try:
+            check_method(experiment, data)
+        except Unsuitable as error:
+            if not experiment.optional:
+                raise
+            refusals.append(error)
+            notes.append(f"Skipping {experiment.labels.method}: {error}")
+        else:
+            jobs.append(_job(experiment, data, ood_of(experiment.ood, data.task.shape)))
+    if refusals and not jobs:
+        raise refusals[0]
+    for note in dict.fromkeys(notes):
+        progress.say(note)
+    return jobs
+
+
+def check_method(experiment: Experiment, data: Dataset) -> None:
+    """Raise `Unsuitable` if the method or its training does not apply to the data."""
+    experiment.method.check(data.task)
+    for recipe in experiment.method.recipes(experiment.recipe):
+        recipe.training.check(data.task)
 
 
 def load(experiments: Sequence[Experiment]) -> list[Dataset]:

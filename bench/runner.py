@@ -163,7 +163,8 @@ def _record(job: Job) -> None:
         assessor = Assessor(job.experiment.calibrator, job.experiment.metrics, *references)
         new = rows.measure(job.folder, assessor, map(predicted, missing))
         stored |= {row["test_set"]: row for row in new}
-    mistakes.keep(job.folder, clean, job.sets[clean].split.inputs, job.data.task.classes)
+    if job.data.task.kind == "image":
+        mistakes.keep(job.folder, clean, job.sets[clean].split.inputs, job.data.task.classes)
     job.folder.record(job.run, [stored[key] for key in (clean, *others)])
 
 

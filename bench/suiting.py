@@ -1,10 +1,22 @@
 """The network and shifts for a data set that has no config of its own."""
 
-from shiftbench.datasets.dataset import Task
+from shiftbench.datasets.dataset import Dataset
 
 
-def suitable_options(task: Task) -> dict[str, str]:
-    """An option for each group: MNIST's protocol for images like MNIST's, else CIFAR's."""
+def suitable_options(data: Dataset) -> dict[str, str]:
+    """All shifts that apply to a table or text; for images, MNIST's protocol or CIFAR's."""
+    task = data.task
+    if task.kind != "image":
+        is_text = task.kind == "text"
+        applies = {
+            "unseen_categories": task.categories and not is_text,
+            "feature_noise": task.numbers,
+            "dropped_words": is_text,
+            "replaced_words": is_text,
+            "natural": data.natural,
+        }
+        shifts = ",".join(name for name in applies if applies[name])
+        return {"network": "lstm" if is_text else "mlp", "shift": f"[{shifts}]"}
     height, width, channels = task.shape
     if min(height, width) < 16:
         return {"network": "mlp", "shift": "rotation"}

@@ -3,12 +3,17 @@
 import dataclasses
 import functools
 import hashlib
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from shiftbench.datasets.errors import Unsuitable
+
 Array = Any
 """A NumPy or a JAX array."""
+
+KINDS = {"image": "images", "table": "a table", "text": "text"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -59,6 +64,22 @@ class Task:
     kind: Literal["image", "table", "text"] = "image"
     categories: tuple[int, ...] = ()
 
+    @property
+    def numbers(self) -> int:
+        """How many numeric columns a table has."""
+        return self.shape[0] - len(self.categories) if self.kind == "table" else 0
+
+    @property
+    def summary(self) -> str:
+        columns = f" of {self.numbers} numeric and {len(self.categories)} categorical columns"
+        return KINDS[self.kind] + columns * (self.kind == "table")
+
+    def require(self, what: str, *kinds: str) -> None:
+        """Refuse `what`, a setting, unless the inputs are of one of these kinds."""
+        if self.kind not in kinds:
+            wanted = " or ".join(KINDS[kind] for kind in kinds)
+            raise Unsuitable(f"{what} needs {wanted}; this data is {KINDS[self.kind]}.")
+
     @classmethod
     def of(cls, train: Split, *, classes: tuple[str, ...], mirrorable: bool) -> "Task":
         """Measure the channels on about 1,000 evenly spaced training images."""
@@ -74,7 +95,9 @@ class Dataset:
     """Networks learn from `train`, calibrators from `validation`; `test` is only ever scored.
 
     `ood` holds the OOD sets that come with the data, such as classes that were held out. `origin`
-    names the public data set that this is, or is a sample of.
+    names the public data set that this is, or is a sample of. `natural` holds labelled test sets
+    from other years or sites, and `notes` what the user should know of the loading. Where inputs
+    depend on the training examples, `without` makes the data set anew without some classes.
     """
 
     task: Task
@@ -83,6 +106,11 @@ class Dataset:
     test: Split
     ood: dict[str, Split] = dataclasses.field(default_factory=dict)
     origin: str = ""
+    natural: dict[str, Split] = dataclasses.field(default_factory=dict)
+    notes: tuple[str, ...] = dataclasses.field(default=(), metadata={"described": False})
+    without: Callable[[Sequence[str]], "Dataset"] | None = dataclasses.field(
+        default=None, metadata={"described": False}
+    )
 
 
 class Source(Protocol):
@@ -94,6 +122,6 @@ class Source(Protocol):
 
 
 def to_unit_range(images: Array) -> Array:
-    """Stored images as float32 in [0, 1]; JAX arrays stay JAX arrays."""
+    """Stored images as float32 in [0, 1], or rows and ids as float32. JAX arrays stay so."""
     scaled = images.astype(np.float32)
     return scaled / 255 if images.dtype == np.uint8 else scaled

@@ -13,6 +13,10 @@ class InputError(ValueError):
     status = 1
 
 
+class Unsuitable(InputError):
+    """A method or a setting does not apply to this kind of task. `method=all` skips it."""
+
+
 class NeedsTensorFlow(InputError):
     """Has an exit status of its own, on which `make bench` installs the extra and starts again."""
 

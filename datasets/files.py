@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import IO, TYPE_CHECKING, TextIO
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def check_size(what: str, shape: tuple[int, ...], most_values: int) -> None:
 
 
 @contextlib.contextmanager
-def open_npz(path: Path, *, most_values: int) -> Iterator[Mapping[str, np.ndarray]]:
+def open_npz(path: Path, *, most_values: int) -> Iterator["_Arrays"]:
     """The file's arrays by name. Each is checked, and then read, only when it is asked for."""
     with _reading(path):
         try:
@@ -137,12 +137,14 @@ class _Arrays(Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(self.entries)
 
+    def shape(self, name: str) -> tuple[int, ...]:
+        with _reading(self.path), self.archive.open(self.entries[name]) as file:
+            return _npy_header(file)[0]
+
     def __getitem__(self, name: str) -> np.ndarray:
-        entry, what, npy = self.entries[name], f"{self.path}: '{name}'", np.lib.format
+        entry, what = self.entries[name], f"{self.path}: '{name}'"
         with _reading(self.path), self.archive.open(entry) as file:
-            short = npy.read_magic(file) == (1, 0)
-            read_header = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
-            shape, _, dtype = read_header(file)
+            shape, _, dtype = _npy_header(file)
             if dtype.hasobject:
                 raise InputError(
                     f"{what} is a pickled array (dtype object), which is never loaded; "
@@ -152,7 +154,13 @@ class _Arrays(Mapping[str, np.ndarray]):
             if math.prod(shape) * dtype.itemsize > entry.file_size - file.tell():
                 raise InputError(f"{what} is truncated: it holds less than its shape {shape}.")
             file.seek(0)
-            return npy.read_array(file, allow_pickle=False)
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    npy = np.lib.format
+    short = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(file)
 
 
 def _read_parquet(path: Path, most_values: int) -> Table:

@@ -25,22 +25,28 @@ MISNAMED = {"validation": r"([xy]|.*_)?val(id|idation)?([xy]|_.*)?", "test": r".
 def read_parts(path: Path, size: int | None) -> dict[str, Examples]:
     """The splits that the file has, as `x_train`, `y_train` and so on, in either case."""
     with open_npz(path, most_values=MOST_VALUES) as arrays:
-        names = {name.lower(): name for name in arrays}
-        parts = {}
-        for part, endings in ENDINGS.items():
-            present = [end for end in endings if {f"x{end}", f"y{end}"} & names.keys()]
-            if not present and part != "train":
-                if unread := [name for name in names if re.fullmatch(MISNAMED[part], name)]:
-                    raise InputError(
-                        f"{path} has '{names[unread[0]]}'. Name the {part} split's arrays "
-                        f"x{endings[0]} and y{endings[0]}, or leave them out to have one drawn."
-                    )
-                continue
-            pair = [f"{letter}{(present or endings)[0]}" for letter in "xy"]
-            for name in pair:
-                if name not in names:
-                    raise InputError(f"{path} has no '{name}'; it has {', '.join(arrays)}.")
-            parts[part] = _examples(path, arrays, names[pair[0]], names[pair[1]], size)
+        found = pairs(path, arrays)
+        return {part: _examples(path, arrays, x, y, size) for part, (x, y) in found.items()}
+
+
+def pairs(path: Path, arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[str, str]]:
+    """The names of each split's inputs and labels."""
+    names = {name.lower(): name for name in arrays}
+    parts = {}
+    for part, endings in ENDINGS.items():
+        present = [end for end in endings if {f"x{end}", f"y{end}"} & names.keys()]
+        if not present and part != "train":
+            if unread := [name for name in names if re.fullmatch(MISNAMED[part], name)]:
+                raise InputError(
+                    f"{path} has '{names[unread[0]]}'. Name the {part} split's arrays "
+                    f"x{endings[0]} and y{endings[0]}, or leave them out to have one drawn."
+                )
+            continue
+        pair = [f"{letter}{(present or endings)[0]}" for letter in "xy"]
+        for name in pair:
+            if name not in names:
+                raise InputError(f"{path} has no '{name}'; it has {', '.join(arrays)}.")
+        parts[part] = names[pair[0]], names[pair[1]]
     return parts
 
 
@@ -74,8 +80,8 @@ def _examples(
     return Examples(inputs, labels, classes, where)
 
 
-def _classes(labels: np.ndarray, where: str) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Indices [N] into the distinct labels, which are in ascending order; 3.0 is '3'."""
+def flat_labels(labels: np.ndarray, where: str) -> np.ndarray:
+    """Labels [N] from [N], [N, 1] or one-hot [N, K]."""
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
@@ -84,6 +90,12 @@ def _classes(labels: np.ndarray, where: str) -> tuple[np.ndarray, tuple[str, ...
         raise InputError(
             f"{where} has shape {labels.shape}. Labels must be [N], or one-hot [N, K]."
         )
+    return labels
+
+
+def _classes(labels: np.ndarray, where: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Indices [N] into the distinct labels, which are in ascending order; 3.0 is '3'."""
+    labels = flat_labels(labels, where)
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise InputError(f"{where} has no label at index {np.isfinite(labels).argmin()}.")
     values, indices = np.unique(labels, return_inverse=True)

@@ -1,5 +1,6 @@
 """Image files in a folder for each class, with or without a folder for each split above those."""
 
+import dataclasses
 import hashlib
 import itertools
 import os
@@ -29,22 +30,78 @@ SPLITS = {
 SPLIT_NAME = re.compile(rf"(?:.*[-_ ])?({'|'.join(SPLITS)})(?:[-_ ]?(?:set|data|images))?")
 
 
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Finds the files that are `wanted`. `things` and `example` name them in messages."""
+
+    things: str
+    example: str
+    wanted: Callable[[Path], bool]
+
+    def splits(self, root: Path) -> dict[str, tuple[Path, dict[str, list[Path]]]]:
+        """Each split's folder, and its files by class."""
+        folders = self.split_folders(root)
+        if "train" not in folders:
+            if "test" in folders and self._by_class(folders["test"]):
+                raise InputError(f"{root} has a folder for the test split, but none named train.")
+            folders = {"train": root}
+        elif "test" not in folders and (unused := self._by_class(root, but=folders.values())):
+            raise InputError(
+                f"{root / next(iter(unused))} has {self.things}, but is no split, and "
+                f"{folders['train']} is one. Name it test or val, or move it; if train is a "
+                "class, rename that."
+            )
+        found = {part: (folder, self._by_class(folder)) for part, folder in folders.items()}
+        for folder, classes in found.values():
+            if not classes:
+                raise InputError(
+                    f"{folder} has no {self.things} in folders by class, as in {self.example}."
+                )
+        return found
+
+    def is_in(self, root: Path) -> bool:
+        """Whether a folder below `root` has such a file."""
+        return any(next(self.files(Path(x)), None) for x in _visible(root) if x.is_dir())
+
+    def files(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+        if (real := folder.resolve()) in above:
+            raise InputError(f"{folder} is a link to a folder that holds it.")
+        for entry in _visible(folder):
+            if entry.is_dir():
+                yield from self.files(Path(entry), (*above, real))
+            elif self.wanted(path := Path(entry)):
+                yield path
+
+    def split_folders(self, root: Path) -> dict[str, Path]:
+        folders: dict[str, Path] = {}
+        for folder in (Path(entry) for entry in _visible(root) if entry.is_dir()):
+            if (part := self._split_of(folder)) and folders.setdefault(part, folder) != folder:
+                raise InputError(
+                    f"{folders[part]} and {folder} are both the {part} split; move one."
+                )
+        return folders
+
+    def _split_of(self, folder: Path) -> str | None:
+        """A folder `train` or `crash_test` with files directly in it is a class."""
+        if not (named := SPLIT_NAME.fullmatch(folder.name.lower())):
+            return None
+        certain = named[0] in SPLITS and named[0] != "train"
+        return SPLITS[named[1]] if certain or self._by_class(folder) else None
+
+    def _by_class(self, folder: Path, but: Collection[Path] = ()) -> dict[str, list[Path]]:
+        inside = (Path(entry) for entry in _visible(folder) if entry.is_dir())
+        found = {x.name: list(self.files(x)) for x in inside if x not in but}
+        return {name: files for name, files in found.items() if files}
+
+
+IMAGES = Layout("images", "cat/1.png", lambda path: path.suffix.lower() in ENDINGS)
+
+
 def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
     """The splits that the folder has. The training images decide the size and the channels."""
-    folders = _split_folders(root)
-    if "train" not in folders:
-        if "test" in folders and _by_class(folders["test"]):
-            raise InputError(f"{root} has a folder for the test split, but none named train.")
-        folders = {"train": root}
-    elif "test" not in folders and (unused := _by_class(root, but=folders.values())):
-        raise InputError(
-            f"{root / next(iter(unused))} has images, but is no split, and {folders['train']} is "
-            "one. Name it test or val, or move it; if train is a class, rename that."
-        )
-    classes = {part: _by_class(folder) for part, folder in folders.items()}
-    for part, folder in folders.items():
-        if not classes[part]:
-            raise InputError(f"{folder} has no images in folders by class, as in cat/1.png.")
+    splits = IMAGES.splits(root)
+    folders = {part: folder for part, (folder, _) in splits.items()}
+    classes = {part: found for part, (_, found) in splits.items()}
     files = {part: list(itertools.chain(*found.values())) for part, found in classes.items()}
     contents = {part: _content(paths) for part, paths in files.items()}
     train = _decoded(
@@ -68,8 +125,8 @@ def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
 
 def read_unlabelled(root: Path, shape: images.Shape) -> Split:
     """All images below the folder's test split, or below the folder if it has none."""
-    folder = _split_folders(root).get("test", root)
-    files = _image_files(folder)
+    folder = IMAGES.split_folders(root).get("test", root)
+    files = list(IMAGES.files(folder))
     if not files:
         raise InputError(f"{folder} has no images.")
     return _decoded(files, [_content(files), shape], lambda: shape)
@@ -81,40 +138,6 @@ def _visible(folder: Path) -> list[os.DirEntry[str]]:
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
     return [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
-
-
-def _split_folders(root: Path) -> dict[str, Path]:
-    folders: dict[str, Path] = {}
-    for folder in (Path(entry) for entry in _visible(root) if entry.is_dir()):
-        if (part := _split_of(folder)) and folders.setdefault(part, folder) != folder:
-            raise InputError(f"{folders[part]} and {folder} are both the {part} split; move one.")
-    return folders
-
-
-def _split_of(folder: Path) -> str | None:
-    """A folder `train` or `crash_test` with images directly in it is a class."""
-    if not (named := SPLIT_NAME.fullmatch(folder.name.lower())):
-        return None
-    certain = named[0] in SPLITS and named[0] != "train"
-    return SPLITS[named[1]] if certain or _by_class(folder) else None
-
-
-def _by_class(folder: Path, but: Collection[Path] = ()) -> dict[str, list[Path]]:
-    inside = (Path(entry) for entry in _visible(folder) if entry.is_dir())
-    found = {x.name: _image_files(x) for x in inside if x not in but}
-    return {name: files for name, files in found.items() if files}
-
-
-def _image_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    if (real := folder.resolve()) in above:
-        raise InputError(f"{folder} is a link to a folder that holds it.")
-    files = []
-    for entry in _visible(folder):
-        if entry.is_dir():
-            files += _image_files(Path(entry), (*above, real))
-        elif (path := Path(entry)).suffix.lower() in ENDINGS:
-            files.append(path)
-    return files
 
 
 def _content(files: Sequence[Path]) -> str:

@@ -17,6 +17,11 @@ EMBEDDED = {
 
 def load_ood(given: Sequence[str], shape: Shape) -> dict[str, Split]:
     """Each set under its name in tables, unlabelled, resized and converted to `shape`."""
+    if given and len(shape) != 3:
+        raise InputError(
+            f"ood={given[0]} needs a data set of images. "
+            "For a table or text, hold_out=[CLASS] makes an OOD set."
+        )
     paths = {x for x in given if x not in EMBEDDED and _is_path(x)}
     public = [x for x in given if x not in paths and x not in EMBEDDED]
     for name in public:

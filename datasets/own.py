@@ -2,27 +2,36 @@
 
 import dataclasses
 import os
+import re
 from pathlib import Path
 
-from shiftbench.datasets import image_archive, image_folder, images
+from shiftbench.datasets import (
+    image_archive,
+    image_folder,
+    images,
+    table_archive,
+    tabular,
+    text_folder,
+)
 from shiftbench.datasets.dataset import Dataset, Split
 from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.files import DELIMITED, PARQUET, read_table
 from shiftbench.datasets.splitting import assemble
 
 
 @dataclasses.dataclass(frozen=True)
-class OwnData:
-    """An .npz file or folders of images. `split_seed` decides the splits that they lack."""
+class OwnData(tabular.Reading):
+    """A table, an .npz file, or folders of images or texts. `split_seed` draws missing splits."""
 
     path: str
     name: str | None = None
     size: int | None = None
     mirrorable: bool = False
-    split_seed: int = 0
 
     def __post_init__(self) -> None:
         if self.path in (None, "") or isinstance(self.path, tuple | dict):
-            raise InputError("dataset.path must name one .npz file or folder of images.")
+            raise InputError("dataset.path must name one table, .npz file or folder.")
+        super().__post_init__()
         images.check_settings(
             size=self.size, mirrorable=self.mirrorable, split_seed=self.split_seed
         )
@@ -35,13 +44,34 @@ class OwnData:
 
     def load(self) -> Dataset:
         path = Path(self.path)
+        if rows := self._rows(path):
+            if self.size or self.mirrorable:
+                raise InputError(f"dataset.size and .mirrorable need images; {path} has none.")
+            return tabular.assemble(rows, self)
+        for field in dataclasses.fields(tabular.Reading):
+            value = getattr(self, field.name)
+            if field.name != "split_seed" and value not in (field.default, "classification"):
+                raise InputError(f"dataset.{field.name} needs a table or text; {path} has images.")
         reader = image_folder if _is_folder(path) else image_archive
         parts = reader.read_parts(path, self.size)
         return assemble(parts, mirrorable=self.mirrorable, seed=self.split_seed)
 
+    def _rows(self, path: Path) -> tabular.Rows | None:
+        """None for images."""
+        if _is_folder(path):
+            return text_folder.read_rows(path) if text_folder.holds_texts(path) else None
+        if _is_table(path):
+            expected = re.compile(re.escape(self.target) if self.target else "(?!)")
+            return tabular.Rows(
+                read_table(path, expected=expected, most_values=tabular.MOST_VALUES)
+            )
+        return table_archive.read_rows(path) if table_archive.holds_rows(path) else None
+
 
 def read_ood(given: str, shape: images.Shape) -> Split:
     path = _absolute(given)
+    if not _is_folder(path) and _is_table(path):
+        raise InputError(f"The OOD set {path} is a table; this data is images.")
     if _is_folder(path):
         return image_folder.read_unlabelled(path, shape)
     return images.all_matched(image_archive.read_unlabelled(path), shape)
@@ -55,6 +85,10 @@ def name_of(given: str) -> str:
 def _absolute(given: str) -> Path:
     """Links are not followed, since their names are the ones that the user knows."""
     return Path(os.path.normpath(Path(given).expanduser().absolute()))
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in (*DELIMITED, *PARQUET)
 
 
 def _is_folder(path: Path) -> bool:

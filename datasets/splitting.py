@@ -43,19 +43,25 @@ def assemble(parts: Mapping[str, Examples], *, mirrorable: bool, seed: int) -> D
 
     splits = {name: of_classes(part, classes) for name, part in parts.items()}
     labels = np.asarray(splits["train"].labels)
-    left = np.ones(len(labels), bool)
-    for name in (name for name in SHARES if name not in splits):
-        taken = np.zeros_like(left)
-        taken[left] = stratified(labels[left], SHARES[name], seed)
-        if not taken.any():
-            raise InputError(
-                f"{train.where} has too few examples of each class for a {name} split."
-            )
-        splits[name] = select(splits["train"], taken)
-        left &= ~taken
-    splits["train"] = select(splits["train"], left)
+    missing = [name for name in SHARES if name not in splits]
+    masks = draw(labels, np.ones(len(labels), bool), missing, seed, train.where)
+    splits |= {name: select(splits["train"], mask) for name, mask in masks.items()}
     task = Task.of(splits["train"], classes=classes, mirrorable=mirrorable)
     return Dataset(task, splits["train"], splits["validation"], splits["test"])
+
+
+def draw(
+    labels: np.ndarray, left: np.ndarray, names: Sequence[str], seed: int, where: str
+) -> dict[str, np.ndarray]:
+    """Masks [N] that share the examples `left` among the splits `names` and `train`."""
+    masks = {}
+    for name in names:
+        masks[name] = taken = np.zeros_like(left)
+        taken[left] = stratified(labels[left], SHARES[name], seed)
+        if not taken.any():
+            raise InputError(f"{where} has too few examples of each class for a {name} split.")
+        left = left & ~taken
+    return masks | {"train": left}
 
 
 def stratified(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -78,11 +84,15 @@ def of_classes(examples: Examples, classes: Sequence[str]) -> Split:
 def hold_out(data: Dataset, names: Sequence[str]) -> Dataset:
     """`data` without these classes, whose test examples become the OOD set `held_out`."""
     classes = data.task.classes
+    if not classes:
+        raise InputError("hold_out names classes, and regression has none.")
     for name in names:
         check_choice("class", name, classes)
     kept = tuple(name for name in classes if name not in names)
     if len(kept) < 2:
         raise InputError(f"hold_out must leave at least 2 of the {len(classes)} classes.")
+    if data.without:
+        return data.without(names)
     *_, all_test = parts = [
         Examples(dataclasses.replace(x, labels=None), np.asarray(x.labels), classes, "")
         for x in (data.train, data.validation, data.test)

@@ -33,12 +33,16 @@ class Shift(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class GeneratedShift:
-    """A transform with its amount at severity 1, 2, ... Shifts of one `suite` may be pooled."""
+    """A transform with its amount at severity 1, 2, ... Shifts of one `suite` may be pooled.
+
+    `kind` is the one kind of input that the transform suits, if any.
+    """
 
     transform: Transform
     amounts: tuple[float, ...]
     unit: str = ""
     suite: str = ""
+    kind: str = ""
 
     def __post_init__(self) -> None:
         check_kind("A shift's transform", self.transform, Callable)
@@ -52,6 +56,8 @@ class GeneratedShift:
         return len(self.amounts)
 
     def test_sets(self, name: str, data: Dataset, severities: Sequence[int]) -> list["TestSet"]:
+        if self.kind:
+            data.task.require(f"shift={name}", self.kind)
         return [
             TestSet(
                 name,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jax
 from flax import struct
 
-from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.dataset import Dataset, Task
 from shiftbench.datasets.errors import check_count, check_kind
 from shiftbench.methods import parallel
 from shiftbench.methods.deterministic import Deterministic
@@ -26,6 +26,9 @@ class Ensemble(Method):
     def __post_init__(self) -> None:
         check_kind("method.base", self.base, Method)
         check_count("method.members", self.members, most=1_000)
+
+    def check(self, task: Task) -> None:
+        self.base.check(task)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         first = base.member * self.members

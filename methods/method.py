@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import jax
 from flax import struct
 
-from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.dataset import Dataset, Task
 from shiftbench.methods.layers import Mode
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.prediction import Samples
@@ -31,6 +31,9 @@ class Method:
     Methods never train: they name recipes, which the runner answers from the cache or trains
     together with those of other methods and seeds.
     """
+
+    def check(self, task: Task) -> None:
+        """Raise `Unsuitable`, before any training, if the method does not apply to `task`."""
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         return [base]

@@ -6,7 +6,14 @@ import functools
 import jax
 import optax
 
-from shiftbench.datasets.errors import check_choice, check_count, check_kind, check_number
+from shiftbench.datasets.dataset import Task
+from shiftbench.datasets.errors import (
+    Unsuitable,
+    check_choice,
+    check_count,
+    check_kind,
+    check_number,
+)
 from shiftbench.methods import parallel
 from shiftbench.methods.layers import Layers
 from shiftbench.methods.networks.network import Architecture
@@ -55,6 +62,16 @@ class Training:
         check_number("train.mixup", self.mixup, least=0)
         check_number("train.adversarial", self.adversarial, least=0)
         check_choice("train.precision", self.precision, ("auto", "float32", "bfloat16"))
+
+    def check(self, task: Task) -> None:
+        """Refuse the augmentations that mean nothing for these inputs."""
+        for name in ("crop", "flip"):
+            if getattr(self, name):
+                task.require(f"train.{name}", "image")
+        if self.mixup and task.categories:
+            raise Unsuitable("train.mixup cannot blend categories or words.")
+        if self.adversarial and task.categories and not task.numbers:
+            raise Unsuitable("train.adversarial cannot move categories or words.")
 
     def dtype(self) -> str:
         """Of the hidden layers' arithmetic. Weights, the head and the loss stay float32."""

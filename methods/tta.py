@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.dataset import Dataset, Task
 from shiftbench.datasets.errors import check_count, check_kind
 from shiftbench.methods import parallel
 from shiftbench.methods.deterministic import Deterministic
@@ -30,6 +30,10 @@ class TTA(Method):
     def __post_init__(self) -> None:
         check_kind("method.base", self.base, Method)
         check_count("method.pixels", self.pixels, most=32)
+
+    def check(self, task: Task) -> None:
+        task.require("method=tta", "image")
+        self.base.check(task)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         return self.base.recipes(base)

@@ -1,5 +1,5 @@
 # @package _global_
-# Your own images, from dataset.path: an .npz file or folders by class.
+# Your own data, from dataset.path: a table, an .npz file, or images or texts in folders by class.
 dataset:
   _target_: shiftbench.datasets.own.OwnData
   path: null
@@ -7,4 +7,14 @@ dataset:
   size: null
   mirrorable: false
   split_seed: 0
+  target: null
+  task: null
+  text: null
+  numeric: []
+  categorical: []
+  drop: []
+  shift_column: null
+  shift_values: []
+  vocabulary: 30000
+  length: 250
 suit_data: true

@@ -1,7 +1,8 @@
 # @package _global_
-# Dense ReLU layers, 200 and 200 wide.
+# Dense ReLU layers, 200 and 200 wide, with embeddings for a table's categories.
 network:
   _target_: shiftbench.methods.networks.mlp.MLP
   widths: [200, 200]
+  embedding: 8
 suggested:
   dropout_rate: 0.12

@@ -4,3 +4,4 @@ rotation:
   transform: {_target_: hydra.utils.get_object, path: shiftbench.datasets.geometric.rotate}
   amounts: [15, 30, 45, 60, 75, 90, 105, 120, 135, 150, 165, 180]
   unit: "°"
+  kind: image

@@ -4,3 +4,4 @@ translation:
   transform: {_target_: hydra.utils.get_object, path: shiftbench.datasets.geometric.translate}
   amounts: [2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26]
   unit: px
+  kind: image

@@ -54,7 +54,7 @@ def corruption(function: Callable[[jax.Array, jax.Array, Severity], jax.Array]) 
 
 def at_five_severities(transform: Transform) -> GeneratedShift:
     """A corruption as a shift. Its amounts are no setting, since only these five have constants."""
-    return GeneratedShift(transform, amounts=(1, 2, 3, 4, 5), suite="corruptions")
+    return GeneratedShift(transform, amounts=(1, 2, 3, 4, 5), suite="corruptions", kind="image")
 
 
 def grey_levels(values: jax.Array) -> jax.Array:

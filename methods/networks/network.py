@@ -15,7 +15,7 @@ class Architecture(Protocol):
     """A frozen dataclass of settings that builds a feature extractor."""
 
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
-        """A layer from standardised images [N, H, W, C] to features [N, F]."""
+        """From standardised images [N, H, W, C], or float32 rows or ids, to features [N, F]."""
         ...
 
 
@@ -32,6 +32,9 @@ class Network(nnx.Module):
         self.head = layers.head(features.shape[-1], len(task.classes), rngs)
 
     def features(self, images: jax.Array, mode: Mode) -> jax.Array:
+        if self.task.kind != "image":
+            # Codes would not survive a cast to `mode.dtype`, which is left to the body.
+            return self.body(images, mode.branch(0)).astype(jnp.float32)
         mean, std = jnp.array(self.task.mean), jnp.array(self.task.std)
         standardised = ((images - mean) / std).astype(mode.dtype)
         return self.body(standardised, mode.branch(0)).astype(jnp.float32)
@@ -42,7 +45,8 @@ class Network(nnx.Module):
 
 def image_shape(task: Task, network: str, *, least: int) -> tuple[int, ...]:
     """Height, width and channels, for a network that needs images of `least` pixels a side."""
-    if len(task.shape) != 3 or min(task.shape[:2]) < least:
+    task.require(f"network={network}", "image")
+    if min(task.shape[:2]) < least:
         raise InputError(
             f"network={network} needs images of at least {least}×{least} pixels; "
             f"these inputs have shape {task.shape}. Try network=mlp."

@@ -1,0 +1,4 @@
+# Tables: categories become unseen ones, in 5 severities.
+unseen_categories:
+  _target_: shiftbench.datasets.perturbations.UnseenCategories
+  amounts: [0.1, 0.25, 0.5, 0.75, 1.0]

@@ -1,0 +1,127 @@
+"""A table's columns as network inputs, with all statistics taken from the training rows."""
+
+import dataclasses
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.table import Table
+
+UNSEEN = 0
+"""The code of the values that training has seen once or never."""
+
+MOST_CATEGORIES = 10_000
+MOST_DISTINCT_SHARE = 0.9
+MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "none", "null")
+"""What stands for a missing value in a column of numbers, in any letter case."""
+
+NUMBER = r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|inf)"
+IDENTIFIER = re.compile(r"(?i:(.*[-_ .])?(id|index|key|row))|.*[a-z](Id|ID)")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Encoded:
+    """`inputs` [N, F] for all rows, with `Task.categories`, and why each column was `dropped`."""
+
+    inputs: np.ndarray
+    categories: tuple[int, ...]
+    dropped: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+def encode(
+    table: Table,
+    names: Sequence[str],
+    train: np.ndarray,
+    *,
+    numeric: Collection[str] = (),
+    categorical: Collection[str] = (),
+) -> Encoded:
+    """Standardised numbers, then codes. `train` [N] marks the training rows.
+
+    A missing number is the mean, and a further column says where. A column that is declared
+    `numeric` or `categorical` is never taken for an identifier.
+    """
+    blocks, codes, dropped = [], [], {}
+    for name in names:
+        declared = name in numeric or name in categorical
+        if name in numeric or (not declared and holds_numbers(table, name)):
+            values = numbers(table, name, hint=f" If it holds categories: {_declaring(name)}.")
+            block = _standardised(values, train)
+            if not block:
+                dropped[name] = "constant"
+            elif not declared and _counts_rows(name, values):
+                dropped[name] = "an identifier"
+            else:
+                blocks += block
+        else:
+            values = table.categories(name)[0]
+            distinct = len(np.unique(values[train]))
+            if distinct == 1:
+                dropped[name] = "constant"
+            elif not declared and distinct > MOST_DISTINCT_SHARE * train.sum():
+                dropped[name] = "an identifier"
+            else:
+                codes.append(_coded(values, train))
+    inputs = np.empty((len(train), len(blocks) + len(codes)), np.float32)
+    for index, column in enumerate(blocks + codes):
+        inputs[:, index] = column
+    return Encoded(inputs, tuple(int(column.max()) + 1 for column in codes), dropped)
+
+
+def holds_numbers(table: Table, name: str) -> bool:
+    """Whether most of the cells that are not missing are numbers."""
+    dtype = table.frame[name].dtype
+    if dtype.kind in "fiu" or dtype.name == "category":
+        return dtype.name != "category"
+    codes, values = table.categories(name)
+    counts = np.bincount(codes)
+    present = np.array([value.lower() not in MISSING for value in values])
+    numeric = np.array([bool(re.fullmatch(NUMBER, value)) for value in values])
+    return bool(2 * counts[numeric].sum() > counts[present].sum())
+
+
+def numbers(table: Table, name: str, *, hint: str = "") -> np.ndarray:
+    """The column as float64 [N], with NaN where it is missing."""
+    cells = table.frame[name]
+    if cells.dtype.kind not in "fiu":
+        cells = cells.astype("string")
+        cells = cells.mask(cells.str.strip().str.lower().isin(MISSING))
+    try:
+        column = dataclasses.replace(table, frame=cells.to_frame()).numbers([name], missing=True)
+    except InputError as error:
+        raise InputError(f"{error}{hint}") from None
+    values = column[:, 0].astype(np.float64)
+    if (huge := np.abs(values) > np.finfo(np.float32).max).any():
+        raise table.error(huge.argmax(), f"'{name}' holds {values[huge][0]:g}, which is too large.")
+    return values
+
+
+def _declaring(name: str) -> str:
+    return f"dataset.categorical=[{name}]"
+
+
+def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:
+    """The values and where they are missing, each unless it is constant in training."""
+    columns = []
+    for column in (values, np.isnan(values).astype(np.float64)):
+        known = column[train & ~np.isnan(column)]
+        if known.size and known.min() < known.max():
+            columns.append(np.nan_to_num((column - known.mean()) / known.std()))
+    return columns
+
+
+def _counts_rows(name: str, values: np.ndarray) -> bool:
+    """Whole numbers that all differ, and either leave no gap or have an identifier's name."""
+    if (values != np.rint(values)).any() or len(np.unique(values)) < len(values):
+        return False
+    return bool(IDENTIFIER.fullmatch(name) or np.ptp(values) == len(values) - 1)
+
+
+def _coded(values: np.ndarray, train: np.ndarray) -> np.ndarray:
+    counts = np.bincount(values[train], minlength=values.max() + 1)
+    common = np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, (counts > 1).sum())]
+    codes = np.full(len(counts), UNSEEN)
+    codes[common] = UNSEEN + 1 + np.arange(len(common))
+    return codes[values]

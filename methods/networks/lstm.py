@@ -1,0 +1,63 @@
+"""A long short-term memory (Hochreiter and Schmidhuber, 1997) over a text's words."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from shiftbench.datasets.dataset import Task
+from shiftbench.datasets.errors import check_count
+from shiftbench.datasets.words import PADDING
+from shiftbench.methods.layers import Chain, Layer, Layers, Mode
+from shiftbench.methods.networks.embedding import Embedding
+
+
+@dataclasses.dataclass(frozen=True)
+class LSTM:
+    """The default sizes are those of Ovadia et al. (2019) on 20 Newsgroups."""
+
+    embedding: int = 128
+    width: int = 32
+
+    def __post_init__(self) -> None:
+        check_count("network.embedding", self.embedding, most=4_096)
+        check_count("network.width", self.width, most=4_096)
+
+    def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
+        task.require("network=lstm", "text")
+        from_words = Chain(
+            Embedding(task.categories[0], self.embedding, 0.02, rngs),
+            layers.noise(),
+            layers.dense(self.embedding, 4 * self.width, rngs),
+        )
+        return Reader(from_words, layers.dense(self.width, 4 * self.width, rngs), self.width)
+
+
+class Reader(nnx.Module):
+    """Token ids [N, L] -> the mean output [N, width] over the words. Padding has no effect."""
+
+    def __init__(self, from_words: Layer, from_output: Layer, width: int) -> None:
+        self.from_words, self.from_output, self.width = from_words, from_output, width
+
+    def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
+        driven = self.from_words(x, mode.branch(0))
+        start, recurring = jnp.zeros((len(x), self.width), driven.dtype), mode.branch(1)
+        # A layer may update its buffers, which it can do only here, outside the loop.
+        self.from_output(start, recurring)
+        graph, weights = nnx.split(self.from_output)
+
+        def read(
+            state: tuple[jax.Array, jax.Array], word: jax.Array
+        ) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
+            cell, output = state
+            gates = word + nnx.merge(graph, weights, copy=True)(output, recurring)
+            enter, keep, show, new = jnp.split(gates, 4, axis=1)
+            cell = jax.nn.sigmoid(keep + 1) * cell + jax.nn.sigmoid(enter) * jnp.tanh(new)
+            output = jax.nn.sigmoid(show) * jnp.tanh(cell)
+            return (cell, output), output
+
+        _, outputs = jax.lax.scan(read, (start, start), driven.swapaxes(0, 1))
+        is_word = (x != PADDING).T[..., None]
+        total = jnp.sum(outputs, axis=0, where=is_word, dtype=jnp.float32)
+        return total / jnp.maximum(is_word.sum(axis=0), 1)
