@@ -46,7 +46,8 @@ def plan(experiments: Sequence[Experiment]) -> list[Job]:
     """Every fault of the settings shows here, before any training."""
     begin_request()
     ood_of = functools.cache(load_ood)
-    jobs, notes, refusals = [], [], []
+    jobs, refusals = [], []
+    notes: list[str] = []
     for experiment, data in zip(experiments, load(experiments), strict=True):
         notes += data.notes
         try:

@@ -72,7 +72,7 @@ def _decoded(array: np.ndarray) -> np.ndarray:
 
 def _without_one_hot(names: Sequence[str], inputs: np.ndarray) -> dict[str, np.ndarray]:
     """Neighbours such as `sex_Female`, `sex_Male` with at most one 1 a row become one column."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for stem, group in itertools.groupby(
         range(len(names)), lambda i: re.split("[_=]", names[i])[0]
     ):

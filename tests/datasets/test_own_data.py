@@ -107,7 +107,7 @@ def test_each_class_gives_its_share_but_never_its_last_example(labels, seed):
         ({"x_test": None, "y_test": None, "test_images": X}, "'test_images'. Name the test"),
         ({"xval": X, "yval": Y}, "'xval'. Name the validation"),
         ({"x_train": X * np.nan}, "NaN"),
-        ({"x_train": X.reshape(60, -1)}, "Images must be"),
+        ({"x_train": X.reshape(60, 4, 6, 6)}, "Images must be"),
         ({"x_train": np.zeros((60, 2, 513), np.uint8)}, "the limit is 512"),
     ],
 )
