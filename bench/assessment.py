@@ -13,7 +13,7 @@ from shiftbench.methods.calibration.calibrator import (
     Uncalibrated,
     fitted_scalars,
 )
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.prediction import Pooled
 from shiftbench.metrics.evidence import Evidence, Metric, Predictions
 from shiftbench.metrics.outcomes import Outcomes
 from shiftbench.metrics.summary import ood_detection, summarise
@@ -124,7 +124,7 @@ class Assessor:
         return chosen
 
     @functools.cached_property
-    def _fitting_data(self) -> tuple[Prediction, np.ndarray]:
+    def _fitting_data(self) -> tuple[Pooled, np.ndarray]:
         predictions = _distributions(self._fitting_set)
         assert predictions.labels is not None
         return predictions.whole(), predictions.labels
@@ -135,8 +135,9 @@ class Assessor:
         prediction, labels = self._fitting_data
         if len(labels) < 2 * FOLDS:
             raise InputError(f"Cross-fitting needs at least {2 * FOLDS} rows; got {len(labels)}.")
-        correct = prediction.log_probs.argmax(axis=1) == labels
-        order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels, correct))
+        order = np.lexsort(
+            (np.random.default_rng(0).random(len(labels)), *prediction.strata(labels))
+        )
         folds = np.argsort(order) % FOLDS
         others = (folds != fold for fold in range(FOLDS))
         return [self.calibrator.fit(prediction.rows(x), labels[x]) for x in others], folds
@@ -154,13 +155,13 @@ def _partners(predictions: Predictions, clean: Predictions) -> np.ndarray:
 def _through(fits: list[Fitted], folds: np.ndarray, predictions: Predictions) -> Predictions:
     """Row i goes through `fits[folds[i]]`."""
 
-    def block(rows: slice) -> Prediction:
+    def block(rows: slice) -> Pooled:
         prediction = predictions.block(rows)
         own = folds[rows]
-        log_probs = np.empty(prediction.log_probs.shape)
+        distribution = np.empty(prediction[0].shape)
         for fold in np.unique(own):
-            log_probs[own == fold] = fits[fold].log_probs(prediction.rows(own == fold))
-        return prediction._replace(log_probs=log_probs)
+            distribution[own == fold] = prediction.rows(own == fold).calibrated(fits[fold])
+        return type(prediction)(distribution, prediction.scores)
 
     return dataclasses.replace(predictions, block=block)
 

@@ -12,7 +12,8 @@ from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import InputError
 from shiftbench.keys import key
 from shiftbench.methods import training
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.gaussian import Gaussian
+from shiftbench.methods.prediction import Pooled, Prediction
 from shiftbench.methods.recipe import Recipe
 from shiftbench.methods.training import Trained
 
@@ -52,17 +53,16 @@ class Cache:
         file = self._network_file(trained.recipe, data)
         atomic.write_arrays(file, arrays, {"seconds": trained.seconds})
 
-    def prediction(self, predictor: str, test_set: str) -> tuple[Prediction, Cost] | None:
+    def prediction(self, predictor: str, test_set: str) -> tuple[Pooled, Cost] | None:
         if (stored := _read(self._prediction_file(predictor, test_set))) is None:
             return None
         arrays, about = stored
-        return Prediction(arrays.pop("log_probs"), arrays), Cost(**about)
+        kind = Gaussian if "moments" in arrays else Prediction
+        return kind(arrays.pop(kind._fields[0]), arrays), Cost(**about)
 
-    def put_prediction(
-        self, predictor: str, test_set: str, prediction: Prediction, cost: Cost
-    ) -> None:
-        arrays = {"log_probs": prediction.log_probs, **prediction.scores}
-        atomic.write_arrays(self._prediction_file(predictor, test_set), arrays, vars(cost))
+    def put_prediction(self, predictor: str, test_set: str, prediction: Pooled, cost: Cost) -> None:
+        file = self._prediction_file(predictor, test_set)
+        atomic.write_arrays(file, prediction.arrays(), vars(cost))
 
     def _network_file(self, recipe: Recipe, data: Dataset) -> Path:
         return self.folder / "networks" / f"{key(training, recipe, data.task, data.train)}.npz"

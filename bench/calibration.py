@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftbench import atomic, given_arrays
+from shiftbench import atomic, prediction_files
 from shiftbench.checking import checked
 from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.problems import check_suits
 from shiftbench.given import GivenSet
 from shiftbench.methods.calibration.calibrator import Calibrator, Fitted
 from shiftbench.metrics.evidence import Predictions
@@ -25,18 +26,24 @@ class Calibration:
     kind: str
     classes: int
 
-    def __call__(
-        self, *, logits: ArrayLike | None = None, probs: ArrayLike | None = None
-    ) -> np.ndarray:
-        """Calibrated probabilities [N, K], for input [N, K] or [S, N, K]."""
-        given = given_arrays.unlabelled(logits=logits, probs=probs)
+    def __call__(self, **arrays: ArrayLike | None) -> np.ndarray:
+        """Calibrated probabilities [N, K], for `logits` or `probs` [N, K] or [S, N, K].
+
+        In regression, the calibrated mean and std [2, N], for `mean` and `std` [N] or [S, N].
+        """
+        given = prediction_files.unlabelled(arrays)
         if (given.kind, given.values.shape[2]) != (self.kind, self.classes):
             raise InputError(
                 f"This calibrator was fitted on {self.kind} of {self.classes} classes; "
                 f"got {given.kind} of {given.values.shape[2]}."
+                if "gaussian" not in (given.kind, self.kind)
+                else "One of this calibrator and these predictions is for regression, one is not."
             )
-        blocks = _predictions(given).map(lambda block, _: np.exp(self.fitted.log_probs(block)))
-        return np.concatenate(blocks)
+        predictions = _predictions(given)
+        if self.kind == "gaussian":
+            mean, variance = predictions.whole().calibrated(self.fitted).T
+            return np.stack([mean, np.sqrt(variance)])
+        return np.concatenate(predictions.map(lambda x, _: np.exp(x.calibrated(self.fitted))))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("fitted"), name)
@@ -50,17 +57,17 @@ class Calibration:
         atomic.write_arrays(Path(file), arrays, about)
 
 
-def calibrate(
-    name: str | Calibrator,
-    *,
-    labels: ArrayLike,
-    logits: ArrayLike | None = None,
-    probs: ArrayLike | None = None,
-) -> Calibration:
-    """Fit a calibrator on validation predictions, shaped as for `score`."""
-    (given,) = given_arrays.from_arrays({"labels": labels, "logits": logits, "probs": probs}).sets
-    assert given.labels is not None
-    fitted = named("calibrator", name).fit(_predictions(given).whole(), given.labels)
+def calibrate(name: str | Calibrator, **arrays: ArrayLike | None) -> Calibration:
+    """Fit a calibrator on validation predictions, shaped as for `score`.
+
+    Give `labels` with `logits` or `probs`, or `targets` with `mean` and `std`.
+    """
+    read, calibrator = prediction_files.from_arrays(arrays), named("calibrator", name)
+    given, *others = read.sets
+    if others or read.validation or given.kind == "confidence":
+        raise InputError("Give one set: labels with logits or probs, or targets, mean and std.")
+    check_suits(f"The calibrator {name}", calibrator, read.problem)
+    fitted = calibrator.fit(_predictions(given).whole(), given.labels)
     return Calibration(fitted, given.kind, given.values.shape[2])
 
 

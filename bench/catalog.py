@@ -10,6 +10,7 @@ import yaml
 from shiftbench import configs
 from shiftbench.building import build
 from shiftbench.datasets.errors import check_choice
+from shiftbench.datasets.problems import Problem, suits
 
 GROUPS = ("method", "dataset", "network", "calibrator", "shift", "metric")
 SEVERAL = ("shift", "metric")
@@ -30,6 +31,11 @@ def built_in(group: str, name: str) -> Any:
     check_choice(group, name, options(group))
     values = yaml.safe_load((BUILT_IN / group / f"{name}.yaml").read_bytes())
     return build(values.get(name, values) if group in SEVERAL else values, group)
+
+
+def suiting(group: str, problem: Problem) -> list[str]:
+    """The built-in calibrators or metrics that `all` stands for."""
+    return [name for name in options(group) if suits(built_in(group, name), problem)]
 
 
 def is_preset(group: str, name: str) -> bool:

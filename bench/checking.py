@@ -1,9 +1,12 @@
 """Check the values that a user gave, block by block, on their way to being pooled."""
 
+import dataclasses
+
 import numpy as np
 
 from shiftbench.datasets.errors import InputError
 from shiftbench.given import GivenSet
+from shiftbench.methods.gaussian import GaussianSamples
 from shiftbench.methods.prediction import Prediction, Samples
 from shiftbench.metrics.evidence import Predictions
 from shiftbench.metrics.outcomes import Outcomes
@@ -19,6 +22,8 @@ def checked(given: GivenSet, *, energy: bool = True) -> Predictions | Outcomes:
     """
     if given.kind == "confidence":
         return _top_label(given)
+    if given.kind == "gaussian":
+        return _gaussians(given)
     members, count, classes = given.values.shape
     dtype = _precision(given.values)
 
@@ -74,6 +79,21 @@ def _fault(given: GivenSet, values: np.ndarray, *, first: int) -> InputError:
             place = given.locate(member, first + row)
             return InputError(f"{place}: {cause.format(sum=sums[member, row])}.")
     return InputError(f"{given.locate(0, first)}: the values from here on are too large to add.")
+
+
+def _gaussians(given: GivenSet) -> Predictions:
+    means, stds = np.moveaxis(given.values.astype(np.float64, copy=False), 2, 0)
+    faults = {
+        "the mean is not a finite number": ~(np.abs(means) < 1e150),
+        "the std is not a finite number above 0": ~((stds > 1e-150) & (stds < 1e150)),
+    }
+    if given.labels is not None:
+        faults["the target is not a finite number"] = ~(np.abs(given.labels[None]) < 1e150)
+    for cause, faulty in faults.items():
+        for member, row in np.argwhere(faulty)[:1].tolist():
+            raise InputError(f"{given.locate(member, row)}: {cause} ({faulty.sum():,} in all).")
+    pooled = Predictions.of(GaussianSamples(means, stds**2).pool(), given.labels)
+    return dataclasses.replace(pooled, examples=given.examples)
 
 
 def _top_label(given: GivenSet) -> Outcomes:

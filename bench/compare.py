@@ -13,7 +13,8 @@ from shiftbench.comparing.grid import Grid, contender_name, grids, set_names
 from shiftbench.comparing.intervals import Estimate
 from shiftbench.results import FIRST, LAST, spreadsheet_safe
 
-DEFAULT_METRICS = ("accuracy", "nll", "ece", "ood_auroc")
+DEFAULT_METRICS = ("accuracy", "rmse", "nll", "ece", "crps", "coverage_90", "ood_auroc")
+"""Each data set is shown with those of these that it has."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,13 +99,15 @@ class Comparison:
 
 def comparisons(
     results: pd.DataFrame,
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: Sequence[str] | None = None,
     *,
     by: str = "severity",
     against: str | None = None,
     results_dir: Path | None = None,
 ) -> list[Comparison]:
     """One for each data set and metric. `against` gives paired differences and the Brier skill."""
+    if metrics is None:
+        metrics = [name for name in DEFAULT_METRICS if name in results]
     found = [grid for metric in dict.fromkeys(metrics) for grid in grids(results, metric, by)]
     if against is None:
         made = [_plain(grid) for grid in found]
@@ -131,7 +134,8 @@ def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
     title = f"{contender_name(first)} on {first.dataset}, {first.network}, seed {first.seed}"
     parts = []
     for _, part in rows.groupby(rows.nll.isna()):
-        metrics = part[[*tables.SHORT_NAMES, *others]].dropna(axis="columns", how="all")
+        metrics = part.reindex(columns=[*dict.fromkeys([*tables.SHORT_NAMES, *others])])
+        metrics = metrics.dropna(axis="columns", how="all")
         table = metrics.map(tables.number).rename(columns=tables.SHORT_NAMES)
         table.insert(0, "test set", set_names(part))
         parts.append(tables.text(table, labels=1))

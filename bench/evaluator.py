@@ -97,5 +97,5 @@ def predict(
             parts[index] += predictor.predict(Piece(test_set.name, piece, batches))
             seconds[index] += time.perf_counter() - began
 
-    unpadded = [Prediction.join(part).rows(slice(len(test_set.split))) for part in parts]
+    unpadded = [part[0].join(part).rows(slice(len(test_set.split))) for part in parts]
     return list(zip(unpadded, seconds, strict=True))

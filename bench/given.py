@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from shiftbench.datasets.problems import Problem
+
 MOST_VALUES = 2_000_000_000
 """Members × examples × classes of one set: four times ten members on ImageNet's validation set."""
 
@@ -18,9 +20,11 @@ class GivenSet:
     `validation`, a shift's name or `ood/NAME`. `locate(member, example)` names a row as the user
     would find it, such as `preds.csv, line 12`. `examples` are the ids [N], in ascending
     order, where a table gives them. Floats keep the type that they came in, bfloat16 included.
+
+    A `gaussian` set has means and standard deviations [S, N, 2], and its `labels` are the targets.
     """
 
-    kind: Literal["logits", "probs", "confidence"]
+    kind: Literal["logits", "probs", "confidence", "gaussian"]
     values: np.ndarray
     labels: np.ndarray | None
     locate: Callable[[int, int], str]
@@ -37,3 +41,7 @@ class Given:
     sets: list[GivenSet]
     validation: GivenSet | None = None
     classes: tuple[str, ...] | None = None
+
+    @property
+    def problem(self) -> Problem:
+        return "regression" if self.sets[0].kind == "gaussian" else "classification"

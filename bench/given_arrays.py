@@ -31,7 +31,7 @@ def from_arrays(arrays: Mapping[str, ArrayLike | None], *, source: str = "") -> 
     may hold unrelated arrays too.
     """
     found = {
-        key: _array(value, f"{_within(source)}{key}")
+        key: as_array(value, f"{prefix_of(source)}{key}")
         for key, name in _keys(arrays, source).items()
         if key != "ood_labels" and (value := arrays[name]) is not None
     }
@@ -45,7 +45,8 @@ def from_arrays(arrays: Mapping[str, ArrayLike | None], *, source: str = "") -> 
     if not found.keys() & KINDS:
         holds = f"{source} holds {', '.join(arrays)}. " if source else ""
         raise InputError(
-            f"{holds}Give labels and either logits or probs, or else {', '.join(TOP_LABEL)}."
+            f"{holds}Give labels and either logits or probs, or else {', '.join(TOP_LABEL)}. "
+            "For regression, give targets, mean and std."
         )
     clean = _set(found, "", source, None, labelled=True)
     others = {
@@ -60,13 +61,13 @@ def from_arrays(arrays: Mapping[str, ArrayLike | None], *, source: str = "") -> 
 def unlabelled(*, logits: ArrayLike | None, probs: ArrayLike | None) -> GivenSet:
     """Predictions that are only to be calibrated."""
     pairs = zip(KINDS, (logits, probs), strict=True)
-    found = {str(kind): _array(value, kind) for kind, value in pairs if value is not None}
+    found = {str(kind): as_array(value, kind) for kind, value in pairs if value is not None}
     if not found:
         raise InputError("Give either logits or probs.")
     return _set(found, "", "", None, labelled=False)
 
 
-def _within(source: str) -> str:
+def prefix_of(source: str) -> str:
     return f"{source}: " if source else ""
 
 
@@ -75,7 +76,7 @@ def _keys(arrays: Mapping[str, object], source: str) -> dict[str, str]:
     keys: dict[str, str] = {}
     for name in arrays:
         if name.lower() in KEYS and keys.setdefault(name.lower(), name) != name:
-            raise InputError(f"{_within(source)}{name.lower()} is given twice.")
+            raise InputError(f"{prefix_of(source)}{name.lower()} is given twice.")
     for name in arrays:
         key = name.lower()
         if key not in keys and (
@@ -83,13 +84,13 @@ def _keys(arrays: Mapping[str, object], source: str) -> dict[str, str]:
             or NAMES_A_SET.match(key)
             or difflib.get_close_matches(key, set(FULL) - {*keys, "ood_labels"}, cutoff=0.85)
         ):
-            raise InputError(f"{_within(source)}{unknown('key', name, KEYS)}")
+            raise InputError(f"{prefix_of(source)}{unknown('key', name, KEYS)}")
     return keys
 
 
-def _array(value: Any, what: str) -> np.ndarray:
+def as_array(value: Any, what: str) -> np.ndarray:
     if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
-        value = [_array(part, what) for part in value]
+        value = [as_array(part, what) for part in value]
     elif hasattr(value, "detach"):
         value = _from_torch(value.detach().cpu())
     try:
@@ -110,7 +111,7 @@ def _from_torch(tensor: Any) -> np.ndarray:
     return tensor.view(sys.modules["torch"].int16).numpy().view(bfloat16)
 
 
-def _floats(values: np.ndarray, what: str) -> np.ndarray:
+def floats(values: np.ndarray, what: str) -> np.ndarray:
     if values.dtype.kind in "biu":
         return values.astype(np.float64)
     if values.dtype.kind != "f" and values.dtype.name != "bfloat16":
@@ -121,10 +122,10 @@ def _floats(values: np.ndarray, what: str) -> np.ndarray:
     return values
 
 
-def _locator(source: str, key: str, members: int = 1) -> Callable[[int, int], str]:
+def locator(source: str, key: str, members: int = 1) -> Callable[[int, int], str]:
     def locate(member: int, example: int) -> str:
         which = f"member {member}, " if members > 1 else ""
-        return f"{_within(source)}{key}, {which}row {example} (counting from 0)"
+        return f"{prefix_of(source)}{key}, {which}row {example} (counting from 0)"
 
     return locate
 
@@ -132,13 +133,13 @@ def _locator(source: str, key: str, members: int = 1) -> Callable[[int, int], st
 def _set(
     found: dict[str, np.ndarray], prefix: str, source: str, classes: int | None, *, labelled: bool
 ) -> GivenSet:
-    within = _within(source)
+    within = prefix_of(source)
     kinds = [kind for kind in KINDS if prefix + kind in found]
     if len(kinds) != 1:
         both = ", not both" if kinds else f" with {prefix}labels"
         raise InputError(f"{within}Give either {prefix}logits or {prefix}probs{both}.")
     key = prefix + kinds[0]
-    values = _floats(found[key], within + key)
+    values = floats(found[key], within + key)
     if values.ndim not in (2, 3) or values.size == 0 or values.shape[-1] < 2:
         binary = values.size and values.shape[1:] in ((), (1,))
         columns = "1 - p and p" if kinds[0] == "probs" else "0 and the logit"
@@ -153,24 +154,24 @@ def _set(
     labels = None
     if labelled:
         name = f"{prefix}labels"
-        labels = _column(found, name, key, values.shape[-2], source)
-        labels = _indices(labels, values.shape[-1], _locator(source, name))
+        labels = column_of(found, name, key, values.shape[-2], source)
+        labels = _indices(labels, values.shape[-1], locator(source, name))
     values = values if values.ndim == 3 else values[None]
-    return GivenSet(kinds[0], values, labels, _locator(source, key, len(values)), SHIFTS[prefix])
+    return GivenSet(kinds[0], values, labels, locator(source, key, len(values)), SHIFTS[prefix])
 
 
-def _column(
+def column_of(
     found: dict[str, np.ndarray], name: str, beside: str, rows: int, source: str
 ) -> np.ndarray:
     """`name` as [N], given as [N] or [N, 1]."""
     if name not in found:
-        raise InputError(f"{_within(source)}{beside} is given without {name}.")
+        raise InputError(f"{prefix_of(source)}{beside} is given without {name}.")
     column = found[name]
     if column.shape not in ((rows,), (rows, 1)):
         one_hot = column.ndim == 2 and len(column) == rows
         raise InputError(
-            f"{_within(source)}{beside} of shape {found[beside].shape} has {rows} rows, so {name} "
-            f"must have shape ({rows},); got {column.shape}."
+            f"{prefix_of(source)}{beside} of shape {found[beside].shape} has {rows} rows, "
+            f"so {name} must have shape ({rows},); got {column.shape}."
             + (" For one-hot labels, give their argmax." if one_hot else "")
         )
     return column.reshape(rows)
@@ -193,7 +194,7 @@ def _indices(labels: np.ndarray, classes: int, locate: Callable[[int, int], str]
 
 
 def _top_label(found: dict[str, np.ndarray], source: str) -> Given:
-    within = _within(source)
+    within = prefix_of(source)
     if others := sorted(found.keys() - TOP_LABEL):
         raise InputError(
             f"{within}confidence goes with true_label and pred_label, not {others[0]}."
@@ -202,13 +203,13 @@ def _top_label(found: dict[str, np.ndarray], source: str) -> Given:
     if not (shape and shape[0] and shape[1:] in ((), (1,))):
         raise InputError(f"{within}confidence must be [N] with N ≥ 1; got {shape}.")
     *columns, confidence = (
-        _column(found, key, "confidence", shape[0], source) for key in TOP_LABEL
+        column_of(found, key, "confidence", shape[0], source) for key in TOP_LABEL
     )
     true, predicted = (_categories(column) for column in columns)
     labels, predictions, classes = top_label_classes(
-        true, predicted, lambda row: _locator(source, "labels")(0, row)
+        true, predicted, lambda row: locator(source, "labels")(0, row)
     )
-    values, locate = _floats(confidence, f"{within}confidence"), _locator(source, "confidence")
+    values, locate = floats(confidence, f"{within}confidence"), locator(source, "confidence")
     clean = GivenSet("confidence", values, labels, locate, predicted=predictions)
     return Given([clean], classes=classes)
 

@@ -11,6 +11,7 @@ from shiftbench.datasets.table import Table
 from shiftbench.given import Given, GivenSet
 from shiftbench.given_labels import Categories, class_indices, number, top_label_classes
 
+GAUSSIAN = ("target", "mean", "std")
 ROLES = {
     "label": r"labels?|true[ _.-]?labels?",
     "pred_label": r"pred(?:icted)?[ _.-]?labels?",
@@ -18,6 +19,7 @@ ROLES = {
     **{role: f"{role}s?" for role in ("split", "shift")},
     **{role: f"{role}(?:s|[ _.-]?id)?" for role in ("member", "example")},
     "severity": r"severity",
+    **{role: f"{role}s?" for role in GAUSSIAN},
 }
 PER_CLASS = re.compile(r"(?:(logits?)|prob(?:s|a|ability)?)(?:[ _.-]|(?=\d))(.+)", re.IGNORECASE)
 COLUMNS = re.compile("|".join([*ROLES.values(), PER_CLASS.pattern]), re.IGNORECASE)
@@ -35,7 +37,7 @@ def from_table(table: Table) -> Given:
         role: table.categories(roles[role])
         if role in roles
         else (np.zeros(len(table.frame), np.intp), [""])
-        for role in ROLES.keys() - {"confidence"}
+        for role in ROLES.keys() - {"confidence", *GAUSSIAN}
     }
     rows_of = _sets(table, column, has_split="split" in roles)
     labelled = np.ones(len(table.frame), bool)
@@ -46,6 +48,9 @@ def from_table(table: Table) -> Given:
         labels, predicted, classes = top_label_classes(
             column["label"], column["pred_label"], table.locate, labelled
         )
+    elif kind == "gaussian":
+        predicted, classes = None, None
+        labels = table.numbers([roles["target"]], missing=True)[:, 0]
     else:
         predicted, classes = None, tuple(columns)
         labels = class_indices(column["label"], classes, table.locate, labelled)
@@ -90,18 +95,20 @@ def _roles(table: Table) -> dict[str, str]:
 
 def _value_columns(
     table: Table, roles: dict[str, str]
-) -> tuple[Literal["logits", "probs", "confidence"], dict[str, str]]:
+) -> tuple[Literal["logits", "probs", "confidence", "gaussian"], dict[str, str]]:
     """The kind of values, and their columns by class: in the file's order, or by number."""
     names = list(table.frame.columns)
     matches = [match for name in names if (match := PER_CLASS.fullmatch(name))]
     if len(matches) < 2 and roles.keys() >= {"label", "pred_label", "confidence"}:
         return "confidence", {"": roles["confidence"]}
+    if len(matches) < 2 and roles.keys() >= set(GAUSSIAN):
+        return "gaussian", {role: roles[role] for role in ("mean", "std")}
     if len(matches) < 2 or "label" not in roles:
         shown = ", ".join(repr(name[:40]) for name in names[:12]) + ", ..." * (len(names) > 12)
         raise InputError(
             f"{table.path} needs a header with label and a logit_CLASS or prob_CLASS column for "
-            f"each of two or more classes, or with true_label, pred_label and confidence; "
-            f"its columns are {shown}."
+            f"each of two or more classes, or with true_label, pred_label and confidence, or with "
+            f"target, mean and std; its columns are {shown}."
         )
     if len({bool(match[1]) for match in matches}) > 1:
         raise InputError(f"{table.path} has both logit and prob columns; keep one kind.")
@@ -217,7 +224,7 @@ def _is_filled(table: Table, rows: np.ndarray, role: str, column: Categories) ->
 
 
 def _check_members_agree(table: Table, grid: np.ndarray, labels: np.ndarray) -> None:
-    if (differing := np.argwhere(labels[grid] != labels[grid[0]])).size:
+    if (differing := np.argwhere(np.abs(labels[grid] - labels[grid[0]]) > 0)).size:
         member, example = differing[0]
         raise table.error(
             grid[member, example],

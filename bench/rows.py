@@ -24,8 +24,7 @@ def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) ->
     common: Row = {}
     if isinstance(assessor.validation, Predictions):
         common["val_nll"] = assessor.cross_fitted_nll()
-        log_probs, scores = assessor.validation.whole()
-        arrays = {"labels": assessor.validation.labels, "log_probs": log_probs, **scores}
+        arrays = {"labels": assessor.validation.labels, **assessor.validation.whole().arrays()}
         folder.put_examples("validation", arrays)
     stored, keys = folder.rows(), metric_keys(dict(assessor.metrics))
     for item in sets:

@@ -13,6 +13,7 @@ from shiftbench import catalog, prediction_files
 from shiftbench.assessment import Assessor, Scorable
 from shiftbench.checking import checked
 from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.problems import check_suits
 from shiftbench.given import Given, GivenSet
 from shiftbench.methods.calibration.calibrator import Calibrator, Uncalibrated
 from shiftbench.metrics.evidence import Metric
@@ -35,6 +36,8 @@ def score(
     The same with `val_` in front is what `calibrator` and thresholds are fitted on; without it the
     calibrator is cross-fitted, and `cross_fitted` is 1. `ood_logits` or `ood_probs` add
     `ood_auroc`. `metrics` names further ones, or is "all". docs/scoring.md has the rest.
+
+    For regression, give `targets` [N] with `mean` and `std`, [N] or [S, N].
 
     >>> score(labels=[0, 1], probs=[[0.8, 0.2], [0.6, 0.4]])["accuracy"]
     0.5
@@ -94,6 +97,7 @@ class Scorer:
 
     def scored(self, calibrator: str | Calibrator) -> Scored:
         settings = named("calibrator", calibrator)
+        check_suits(f"The calibrator {calibrator}", settings, self.given.problem)
         assessor = Assessor(settings, self.metrics, self.validation, self.sets.get("clean"))
         results = {name: assessor.assess(test_set) for name, test_set in self.sets.items()}
         return Scored(
@@ -107,7 +111,7 @@ class Scorer:
     def kind(self) -> str:
         """What calibrators read: they must not learn from logits' offsets that some set lacks."""
         kinds = {x.kind for x in (*self.given.sets, self.given.validation) if x}
-        return "logits" if kinds == {"logits"} else "probs"
+        return kinds.pop() if kinds in ({"logits"}, {"gaussian"}) else "probs"
 
     def _checked(self, given: GivenSet) -> Scorable:
         return checked(given, energy=self.kind == "logits")
@@ -125,7 +129,9 @@ def choose_metrics(
     for item in wanted.split(",") if isinstance(wanted, str) else wanted:
         if item == "all":
             left_out = {"none", *(() if given.validation else NEED_VALIDATION)}
-            names = [name for name in catalog.options("metric") if name not in left_out]
+            names = [
+                name for name in catalog.suiting("metric", given.problem) if name not in left_out
+            ]
             chosen |= {name: named("metric", name) for name in names}
         elif item != "none":
             chosen[item if isinstance(item, str) else repr(item)] = named("metric", item)
@@ -133,6 +139,8 @@ def choose_metrics(
         chosen["conformal"] = dataclasses.replace(named("metric", "conformal"), coverage=coverage)
     if max_error is not None:
         chosen["referral"] = dataclasses.replace(named("metric", "referral"), max_error=max_error)
+    for name, metric in chosen.items():
+        check_suits(f"The metric {name}", metric, given.problem)
     return chosen
 
 

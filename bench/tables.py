@@ -11,7 +11,14 @@ GAP = "  "
 
 SHORT_NAMES = {
     "accuracy": "acc",
+    "rmse": "rmse",
     "nll": "nll",
+    "crps": "crps",
+    "quantile_error": "quantile err.",
+    "coverage_90": "90% cover",
+    "width_90": "90% width",
+    "aleatoric_variance": "aleat. var.",
+    "epistemic_variance": "epist. var.",
     "brier": "brier",
     "ece": "ece",
     "mce": "mce",

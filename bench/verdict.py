@@ -13,10 +13,13 @@ from shiftbench.assessment import FOLDS
 from shiftbench.calibration import Calibration
 from shiftbench.datasets.errors import InputError
 from shiftbench.methods.calibration.calibrator import fitted_scalars
-from shiftbench.metrics.outcomes import Outcomes
 from shiftbench.scoring import Scored, Scorer
 
-SHOWN = ("accuracy", "nll", "brier", "ece", "entropy")
+SHOWN = (
+    *("accuracy", "rmse", "nll", "brier", "ece", "entropy"),
+    *("crps", "quantile_error", "coverage_90", "width_90"),
+)
+OF_MEMBERS = ("mutual_information", "epistemic_variance")
 CHOSEN_BY = "cross-fitted nll"
 
 
@@ -49,7 +52,7 @@ class Verdict:
         fitted = self.scored[self.best_calibrator].assessor.whole_fit
         return Calibration(fitted, self.scorer.kind, self.scorer.given.sets[0].values.shape[2])
 
-    def panels(self) -> dict[str, Outcomes]:
+    def panels(self) -> dict[str, Any]:
         """The first labelled set before calibration, and after the best three calibrators."""
         before = self.scored["none"].outcomes
         name = next(name for name, outcomes in before.items() if outcomes.labels is not None)
@@ -75,8 +78,8 @@ class Verdict:
             for test_set in self.scorer.sets
             for name, scored in self.scored.items()
         }
-        members = any(row.get("mutual_information") for row in rows.values())
-        shown = [*SHOWN, *["mutual_information"] * members, "ood_auroc"]
+        members = [name for name in OF_MEMBERS if any(row.get(name) for row in rows.values())]
+        shown = [*SHOWN, *members, "ood_auroc"]
         parts = [tables.paragraph(self._heading()), _by_set(rows, shown, self.ranking)]
         if self.scorer.metrics:
             parts.append(_by_metric(rows, leave_out=shown))
@@ -136,7 +139,10 @@ class Verdict:
         if first.kind == "confidence":
             return f"{self.title}: {len(first.values):,} examples, top label only"
         members, count, classes = first.values.shape
-        facts = [f"{count:,} examples", f"{classes:,} classes"]
+        facts = [
+            f"{count:,} examples",
+            "regression" if first.kind == "gaussian" else f"{classes:,} classes",
+        ]
         facts += [f"{members} members"] * (members > 1)
         facts += [f"{validation.values.shape[1]:,} for validation"] if validation else []
         return f"{self.title}: {', '.join(facts)}"
@@ -147,7 +153,7 @@ def judge(title: str, scorer: Scorer, calibrators: Sequence[str]) -> Verdict:
     scored, failed = {"none": scorer.scored("none")}, {}
     if scorer.validation:
         scored["none"].assessor.cross_fitted_nll()  # Its faults are the file's, not a calibrator's.
-    for name in calibrators:
+    for name in (x for x in calibrators if x != "none"):
         try:
             scored[name] = scorer.scored(name)
         except InputError as error:

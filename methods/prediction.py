@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,11 +24,26 @@ class Prediction(NamedTuple):
     def rows(self, index: slice | np.ndarray) -> "Prediction":
         return Prediction(self.log_probs[index], {k: v[index] for k, v in self.scores.items()})
 
+    def arrays(self) -> dict[str, Array]:
+        return {"log_probs": self.log_probs, **self.scores}
+
+    def calibrated(self, fitted: Any) -> np.ndarray:
+        """What a fitted calibrator puts in the distribution's place."""
+        return fitted.log_probs(self)
+
+    def strata(self, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+        """What folds should each have their share of: the classes and, above all, the mistakes."""
+        return labels, self.log_probs.argmax(axis=1) == labels
+
     @staticmethod
     def join(parts: Sequence["Prediction"]) -> "Prediction":
         """The parts' rows, one after another, on the host."""
         scores = {name: np.concatenate([x.scores[name] for x in parts]) for name in parts[0].scores}
         return Prediction(np.concatenate([part.log_probs for part in parts]), scores)
+
+
+Pooled = Any
+"""A `Prediction` or, in regression, a `Gaussian`: a distribution [N, ...], then named scores."""
 
 
 class Samples(NamedTuple):

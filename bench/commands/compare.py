@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         type=_names,
         metavar="NAME",
-        help="columns of results.csv, as in nll,brier (default: accuracy,nll,ece,ood_auroc)",
+        help="columns of results.csv, as in nll,brier (default: the task's main ones)",
     )
     add(
         "--by",
@@ -59,15 +59,15 @@ def selected(arguments: argparse.Namespace) -> "pd.DataFrame":
 def main(arguments: argparse.Namespace) -> None:
     from shiftbench import compare
 
-    metrics = arguments.metric or compare.DEFAULT_METRICS
     made = compare.comparisons(
         selected(arguments),
-        metrics,
+        arguments.metric,
         by=arguments.by,
         against=arguments.against,
         results_dir=arguments.results if (arguments.results / "runs").is_dir() else None,
     )
     if not made:
+        metrics = arguments.metric or compare.DEFAULT_METRICS
         raise InputError(f"The chosen runs have nothing to compare in {', '.join(metrics)}.")
     print(compare.render(made, arguments.format, standard_error=arguments.standard_error))
 

@@ -46,7 +46,10 @@ def main(arguments: argparse.Namespace) -> None:
         chosen = scoring.choose_metrics(
             given, metrics, coverage=arguments.coverage, max_error=arguments.max_error
         )
-        result = verdict.judge(str(file), scoring.Scorer(given, chosen), calibrators)
+        wanted = (
+            catalog.suiting("calibrator", given.problem) if "all" in calibrators else calibrators
+        )
+        result = verdict.judge(str(file), scoring.Scorer(given, chosen), wanted)
         if arguments.json:
             objects.append(result.flat())
             print(*result.notes(), sep="\n", end="\n" * bool(result.notes()), file=sys.stderr)
@@ -65,7 +68,7 @@ def _calibrators(flags: list[str]) -> list[str]:
     names = [name.strip() for flag in flags for name in flag.split(",")]
     for name in names:
         check_choice("calibrator", name, [*options, "all"])
-    return [x for x in dict.fromkeys(options if "all" in names else names) if x != "none"]
+    return [x for x in dict.fromkeys(names) if x != "none"]
 
 
 def _check(arguments: argparse.Namespace, calibrators: list[str]) -> None:
@@ -90,9 +93,11 @@ def _write(result: "Verdict", arguments: argparse.Namespace) -> None:
         print(f"Wrote {arguments.save} ({result.best_calibrator})", file=sys.stderr)
     if arguments.plot:
         from shiftbench import atomic
+        from shiftbench.figures.quantiles import quantile_curves
         from shiftbench.figures.reliability import reliability
 
-        figure = reliability(result.panels())
+        draw = quantile_curves if result.scorer.given.problem == "regression" else reliability
+        figure = draw(result.panels())
         with atomic.writing(arguments.plot) as file:
             figure.savefig(file, format=arguments.plot.suffix[1:].lower(), dpi=150)
         print(f"Wrote {arguments.plot}", file=sys.stderr)

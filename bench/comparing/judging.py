@@ -115,7 +115,7 @@ def _draws(
     totals: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
     for row in rows.sort_values("set").itertuples():
         arrays = store.run_folder(results_dir, row.run).examples(row.test_set)
-        labels = arrays["labels"].astype(np.int64)
+        labels = arrays["labels"].astype(np.float64)
         values = arrays["predicted"] == labels if metric == "accuracy" else arrays[metric]
         so_far, _ = totals.get(labels.tobytes(), (np.zeros(len(labels)), labels))
         totals[labels.tobytes()] = so_far + values, labels

@@ -56,10 +56,10 @@ class Chosen:
             iter(self._most_shared(self.rows["shift"].str.startswith("ood/")).set_name), None
         )
 
-    def shifted(self) -> str | None:
-        """The set of median accuracy, so that neither the mildest nor the worst stands for all."""
-        rows = self._most_shared((self.rows.severity > 0) & self.rows.accuracy.notna())
-        ranked = rows.groupby("set_name").accuracy.mean().sort_values(kind="stable").index
+    def shifted(self, metric: str = "accuracy") -> str | None:
+        """The set of median `metric`, so that neither the mildest nor the worst stands for all."""
+        rows = self._most_shared((self.rows.severity > 0) & self.rows[metric].notna())
+        ranked = rows.groupby("set_name")[metric].mean().sort_values(kind="stable").index
         return ranked[(len(ranked) - 1) // 2] if len(ranked) else None
 
     def labelled(self, shifted: str | None = None) -> list[str]:

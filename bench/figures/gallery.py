@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from shiftbench.comparing.grid import CONTENDER
-from shiftbench.figures import canvas, confidence, cost, pictures, severity
+from shiftbench.figures import canvas, confidence, cost, pictures, quantiles, severity
 from shiftbench.figures.chosen import Chosen
 from shiftbench.figures.reliability import reliability_by_method
 
@@ -33,7 +33,12 @@ def gallery(results: pd.DataFrame, results_dir: Path | None) -> list[Entry]:
     """Without `results_dir`, only the figures that need no run folder."""
     entries: dict[str, Entry] = {}
     for dataset, rows in results.groupby("dataset"):
-        drafts = [*_of_shifts(rows), *_of_examples(rows, results_dir), *_of_costs(rows)]
+        drafts = [
+            *_of_shifts(rows),
+            *_of_examples(rows, results_dir),
+            *_of_residuals(rows, results_dir),
+            *_of_costs(rows),
+        ]
         for ending, title, caption, draw in drafts:
             name = "-".join(re.sub(r"[^a-z0-9_]+", "_", x.lower())[:50] for x in (dataset, ending))
             name += f"-{len(entries)}" * (name in entries)
@@ -43,7 +48,7 @@ def gallery(results: pd.DataFrame, results_dir: Path | None) -> list[Entry]:
 
 def _of_shifts(rows: pd.DataFrame) -> Iterator[Draft]:
     shifted, seeds = rows[rows.severity > 0], _seeds(rows)
-    for metric in _present(shifted, "accuracy", "brier", "ece"):
+    for metric in _present(shifted, "accuracy", "brier", "ece", "rmse", "crps", "coverage_90"):
         title = canvas.metric_name(metric)
         title = f"{title[0].upper()}{title[1:]} under shift"
         caption = f"{title}; 0 is the clean test set. {seeds}{_intervals(rows, 'Bands')}"
@@ -117,6 +122,32 @@ def _of_examples(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft
         yield "mistakes", "The most confident mistakes", caption, draw
 
 
+def _of_residuals(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft]:
+    if results_dir is None or not _present(rows, "rmse"):
+        return
+    chosen = Chosen.of(rows, results_dir)
+    clean, shifted = chosen.clean(), chosen.shifted("rmse")
+    needed = chosen.rows[chosen.rows.set_name.isin([clean, shifted])]
+    if not clean or not all(chosen.file(x.run, x.test_set).exists() for x in needed.itertuples()):
+        return
+    where = "on the clean test set"
+    where += f" and on {shifted}, the shifted set of median RMSE" if shifted else ""
+    yield (
+        "quantiles",
+        "Calibration curves",
+        f"The share of targets below each predicted quantile, {where}. The diagonal is "
+        f"calibrated. {_runs(chosen.rows)}",
+        partial(quantiles.quantiles_by_method, rows, results_dir),
+    )
+    yield (
+        "intervals",
+        "Interval coverage",
+        f"The share of targets inside each central interval, {where}. Below the diagonal is "
+        f"overconfident. {_runs(chosen.rows)}",
+        partial(quantiles.coverage_by_method, rows, results_dir),
+    )
+
+
 def _of_costs(rows: pd.DataFrame) -> Iterator[Draft]:
     where = "on the clean test set"
     if (rows.severity > 0).any():
@@ -130,7 +161,7 @@ def _of_costs(rows: pd.DataFrame) -> Iterator[Draft]:
         )
         yield "cost", "Quality against cost", caption, partial(cost.against_cost, rows)
     sized = cost.ensembles(rows)
-    if metrics := _present(sized, "accuracy", "nll", "ece"):
+    if metrics := _present(sized, "accuracy", "rmse", "nll", "ece"):
         caption = (
             f"Ensembles that differ only in size, {where}. A single network is size 1. "
             f"{_seeds(sized)}{_intervals(sized, 'Bands')}"

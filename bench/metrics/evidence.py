@@ -3,15 +3,18 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from shiftbench.methods.blocks import map_blocks
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.gaussian import Gaussian
+from shiftbench.methods.prediction import Pooled, Prediction
 from shiftbench.metrics.outcomes import Outcomes, outcomes
+from shiftbench.metrics.regression import Residuals
 
 Result = TypeVar("Result")
+OUTCOMES: dict[type, Any] = {Prediction: outcomes, Gaussian: Residuals.of}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,16 +25,16 @@ class Predictions:
     `examples` are ids [N] that tell which rows of different sets show the same example.
     """
 
-    block: Callable[[slice], Prediction]
+    block: Callable[[slice], Pooled]
     count: int
     width: int
     labels: np.ndarray | None
     examples: np.ndarray | None = None
 
     @classmethod
-    def of(cls, prediction: Prediction, labels: np.ndarray | None) -> "Predictions":
-        count, classes = prediction.log_probs.shape
-        return cls(prediction.rows, count, classes, labels)
+    def of(cls, prediction: Pooled, labels: np.ndarray | None) -> "Predictions":
+        count, width = prediction[0].shape
+        return cls(prediction.rows, count, width, labels)
 
     def map(self, function: Callable[[Prediction, np.ndarray | None], Result]) -> list[Result]:
         """`function(prediction, labels)` on each block of rows, in order."""
@@ -41,23 +44,23 @@ class Predictions:
 
         return map_blocks(on_block, self.count, self.width)
 
-    def whole(self) -> Prediction:
+    def whole(self) -> Pooled:
         """All rows in one array, written in place."""
-        first = self.block(slice(0, min(2, self.count))).log_probs
-        log_probs = np.empty_like(first, shape=(self.count, first.shape[1]))
+        first = self.block(slice(0, min(2, self.count)))
+        kind = type(first)
+        distribution = np.empty_like(first[0], shape=(self.count, first[0].shape[1]))
 
-        def fill(rows: slice) -> Prediction:
-            part = self.block(rows)
-            log_probs[rows] = part.log_probs
-            return part._replace(log_probs=np.empty(0))
+        def fill(rows: slice) -> Pooled:
+            distribution[rows], scores = self.block(rows)
+            return kind(np.empty(0), scores)
 
-        return Prediction(
-            log_probs, Prediction.join(map_blocks(fill, self.count, self.width)).scores
-        )
+        return kind(distribution, kind.join(map_blocks(fill, self.count, self.width)).scores)
 
     @functools.cached_property
-    def outcomes(self) -> Outcomes:
-        return Outcomes.join(self.map(outcomes))
+    def outcomes(self) -> Any:
+        """`Outcomes` or, in regression, `Residuals`."""
+        parts = self.map(lambda block, labels: OUTCOMES[type(block)](block, labels))
+        return parts[0].join(parts)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,9 +1,12 @@
 """The metrics of a row of results. One that does not apply is left out."""
 
+import functools
+
 import numpy as np
 
 from shiftbench.metrics import calibration, detection
 from shiftbench.metrics.outcomes import Outcomes
+from shiftbench.metrics.regression import Residuals
 
 HEADLINE = (
     "accuracy",
@@ -19,6 +22,7 @@ HEADLINE = (
 )
 
 
+@functools.singledispatch
 def summarise(outcomes: Outcomes) -> dict[str, float]:
     """`infinite_nll_rows` appears where labels were given probability 0."""
     metrics = {}
@@ -35,6 +39,9 @@ def summarise(outcomes: Outcomes) -> dict[str, float]:
         metrics["ece_floor"] = calibration.ece_floor(bins, len(correct))
     per_example = {"confidence": confidence, **outcomes.scores}
     return metrics | {name: _mean(values) for name, values in per_example.items()}
+
+
+summarise.register(Residuals, Residuals.summary)
 
 
 def ood_detection(known: Outcomes, unknown: Outcomes) -> dict[str, float]:

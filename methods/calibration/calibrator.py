@@ -1,15 +1,16 @@
 """The interface of calibrators, and the one that changes nothing."""
 
 import dataclasses
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
+from shiftbench.datasets.problems import BOTH
 from shiftbench.methods.prediction import Prediction
 
 
 class Fitted(Protocol):
-    """A frozen dataclass of fitted values."""
+    """A frozen dataclass of fitted values. For regression it has `moments` instead."""
 
     def log_probs(self, prediction: Prediction) -> np.ndarray:
         """The calibrated distribution [N, K]; each row depends on that example alone."""
@@ -26,6 +27,8 @@ class Calibrator(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Uncalibrated:
+    problems: ClassVar = BOTH
+
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "Uncalibrated":
         return self
 

@@ -18,6 +18,7 @@ from shiftbench.methods.calibration.dirichlet_gp import FittedDirichletGP
 from shiftbench.methods.calibration.ensemble_temperature import FittedEnsembleTemperature
 from shiftbench.methods.calibration.isotonic import FittedMulticlassIsotonic
 from shiftbench.methods.calibration.logit_map import LogitMap
+from shiftbench.methods.calibration.spread import FittedSpread
 from shiftbench.methods.calibration.temperature import FittedTemperature
 
 CALIBRATORS: dict[str, type] = {
@@ -34,6 +35,7 @@ CALIBRATORS: dict[str, type] = {
     "logit_map": LogitMap,
     "order_invariant": order_preserving.FittedOrderInvariant,
     "dirichlet_gp": FittedDirichletGP,
+    "spread": FittedSpread,
     "can": FittedAlternatingNormalisation,
 }
 KINDS: dict[str, type] = {

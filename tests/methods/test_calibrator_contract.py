@@ -15,7 +15,9 @@ from shiftbench.datasets.errors import InputError
 from shiftbench.methods.calibration import saving, solving
 from shiftbench.methods.prediction import Prediction, Samples
 
-ALL = {name: catalog.built_in("calibrator", name) for name in catalog.options("calibrator")}
+ALL = {
+    x: catalog.built_in("calibrator", x) for x in catalog.suiting("calibrator", "classification")
+}
 ALL["order_invariant"] = dataclasses.replace(ALL["order_preserving"], order_invariant=True)
 KEEP_CLASS = [
     *("temperature", "ensemble_temperature", "multiclass_isotonic"),
