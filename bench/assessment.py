@@ -14,6 +14,7 @@ from shiftbench.methods.calibration.calibrator import (
     fitted_scalars,
 )
 from shiftbench.methods.prediction import Pooled
+from shiftbench.metrics.detection import two_class_auc
 from shiftbench.metrics.evidence import Evidence, Metric, Predictions
 from shiftbench.metrics.outcomes import Outcomes
 from shiftbench.metrics.summary import ood_detection, summarise
@@ -44,7 +45,7 @@ class Assessor:
     def assess(self, test_set: Scorable) -> tuple[Outcomes, dict[str, float]]:
         """What happened on each example, and the metrics with the calibrator's fitted scalars."""
         evidence = self.evidence(test_set)
-        columns = summarise(evidence.outcomes)
+        columns = summarise(evidence.outcomes) | two_class_auc(evidence)
         if evidence.clean is not None:
             columns |= ood_detection(evidence.clean, evidence.outcomes)
         for metric in self.metrics.values():

@@ -13,7 +13,7 @@ from shiftbench.comparing.grid import Grid, contender_name, grids, set_names
 from shiftbench.comparing.intervals import Estimate
 from shiftbench.results import FIRST, LAST, spreadsheet_safe
 
-DEFAULT_METRICS = ("accuracy", "rmse", "nll", "ece", "crps", "coverage_90", "ood_auroc")
+DEFAULT_METRICS = ("accuracy", "auc", "rmse", "nll", "ece", "crps", "coverage_90", "ood_auroc")
 """Each data set is shown with those of these that it has."""
 
 

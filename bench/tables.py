@@ -11,6 +11,7 @@ GAP = "  "
 
 SHORT_NAMES = {
     "accuracy": "acc",
+    "auc": "auc",
     "rmse": "rmse",
     "nll": "nll",
     "crps": "crps",

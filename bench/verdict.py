@@ -16,7 +16,7 @@ from shiftbench.methods.calibration.calibrator import fitted_scalars
 from shiftbench.scoring import Scored, Scorer
 
 SHOWN = (
-    *("accuracy", "rmse", "nll", "brier", "ece", "entropy"),
+    *("accuracy", "auc", "rmse", "nll", "brier", "ece", "entropy"),
     *("crps", "quantile_error", "coverage_90", "width_90"),
 )
 OF_MEMBERS = ("mutual_information", "epistemic_variance")

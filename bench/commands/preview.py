@@ -75,6 +75,8 @@ def _test_image(arguments: argparse.Namespace) -> Any:
     from shiftbench.datasets.dataset import to_unit_range
 
     [chosen] = config.compose(arguments.source, multirun=False, config_dirs=arguments.config_dir)
-    test = build(chosen.values["dataset"], "dataset").load().test
+    data = build(chosen.values["dataset"], "dataset").load()
+    data.task.require("preview", "image")
+    test = data.test
     check_count("--index", arguments.index, least=0, most=len(test) - 1)
     return np.round(255 * to_unit_range(test.inputs[arguments.index])).astype(np.uint8)

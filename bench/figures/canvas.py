@@ -21,7 +21,7 @@ TEXT, SMALL = 9, 8
 LEAST_WIDTH, LETTER = 6.5, 0.068
 """In inches: a paper's text, and a small letter."""
 
-NAMES = {"nll": "NLL", "ece": "ECE", "brier": "Brier score", "ood_auroc": "OOD AUROC"}
+NAMES = {"auc": "AUC", "nll": "NLL", "ece": "ECE", "brier": "Brier score", "ood_auroc": "OOD AUROC"}
 NAMES |= {"rmse": "RMSE", "crps": "CRPS", "coverage_90": "coverage of 90% intervals"}
 
 

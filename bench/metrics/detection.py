@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from shiftbench.methods.prediction import Prediction
 from shiftbench.metrics.evidence import Evidence
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
@@ -21,6 +22,18 @@ def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
     below = np.searchsorted(negatives, positives, side="left")
     up_to = np.searchsorted(negatives, positives, side="right")
     return float((below.sum() + up_to.sum()) / (2 * len(negatives) * len(positives)))
+
+
+def two_class_auc(evidence: Evidence) -> dict[str, float]:
+    """`auc`, by the log odds of the second class, where there are two and the labels have both."""
+    predictions = evidence.predictions
+    if predictions is None or (labels := predictions.labels) is None:
+        return {}
+    first = predictions.block(slice(0, 1)) if (labels.min(), labels.max()) == (0, 1) else None
+    if not isinstance(first, Prediction) or first.log_probs.shape[1] != 2:
+        return {}
+    odds = np.concatenate(predictions.map(lambda part, _: np.diff(part.log_probs)[:, 0]))
+    return {"auc": auroc(odds[labels == 0], odds[labels == 1])}
 
 
 def aupr(negatives: np.ndarray, positives: np.ndarray) -> float:

@@ -10,6 +10,7 @@ from shiftbench.metrics.regression import Residuals
 
 HEADLINE = (
     "accuracy",
+    "auc",
     "nll",
     "brier",
     "ece",

@@ -12,7 +12,7 @@ from shiftbench.comparing.judging import direction
 from shiftbench.figures import canvas
 from shiftbench.report.gaps import Gap
 
-SUMMARY_METRICS = ("accuracy", "rmse", "nll", "brier", "crps", "ece", "ood_auroc")
+SUMMARY_METRICS = ("accuracy", "auc", "rmse", "nll", "brier", "crps", "ece", "ood_auroc")
 MOST_NAMED = 4
 
 
