@@ -11,6 +11,7 @@ import pandas as pd
 from shiftbench import evaluator, progress
 from shiftbench.datasets.dataset import Dataset, Split
 from shiftbench.datasets.errors import InputError, check_choice, check_count
+from shiftbench.datasets.problems import check_suits
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.experiment import Experiment
 from shiftbench.methods import feeding, training
@@ -63,6 +64,7 @@ def acquire(experiments: Sequence[Experiment], schedule: Schedule) -> pd.DataFra
     jobs = plan([dataclasses.replace(x, shifts={}, severities=None, ood=()) for x in experiments])
     needed = schedule.start + schedule.rounds * schedule.add
     for job in jobs:
+        check_suits("acquire", schedule, job.data.task.problem)
         if needed > len(job.data.train):
             raise InputError(
                 f"The rounds need {needed:,} labels, and there are {len(job.data.train):,}."

@@ -44,7 +44,7 @@ class Config:
     """One job's resolved `values`, the options it `chose`, and what it `changed` in them.
 
     `data` is the data set, if it had to be loaded to make the choices. An `optional` job comes of
-    `method=all`, and is skipped if its method does not suit the data.
+    `method=all` or `calibrator=all`, and is skipped if it does not suit the data.
     """
 
     values: dict[str, Any]
@@ -74,7 +74,8 @@ def compose(
         jobs = dict.fromkeys(itertools.product(*choices))
         load_data = functools.cache(lambda source: source.load())
         configs = [_suited_job(job, options, load, load_data) for job in jobs]
-        return [dataclasses.replace(x, optional="method=all" in arguments) for x in configs]
+        optional = "method=all" in arguments or "calibrator=all" in arguments
+        return [dataclasses.replace(x, optional=optional) for x in configs]
 
 
 def keys_of(arguments: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from shiftbench.building import build, call
 from shiftbench.config import Config
 from shiftbench.datasets.dataset import Dataset, Source
 from shiftbench.datasets.errors import InputError, check_count, check_kind
-from shiftbench.datasets.testsets import Shift
+from shiftbench.datasets.testsets import Shift, Withholding
 from shiftbench.methods.calibration.calibrator import Calibrator
 from shiftbench.methods.method import Method
 from shiftbench.methods.recipe import Recipe, Training
@@ -26,7 +26,7 @@ class Experiment:
 
     `loaded` is what `source` gives, if that has been loaded already. `nonce` enters the keys of
     predictions, and keeps those of an opaque model from being answered by the cache. An
-    `optional` experiment is skipped if its method does not suit the data.
+    `optional` experiment is skipped if its method or calibrator does not suit the data.
     """
 
     labels: Labels
@@ -59,14 +59,25 @@ class Experiment:
         if self.batch_size is not None:
             check_count("eval.batch_size", self.batch_size, most=1_000_000)
 
+    @property
+    def withholding(self) -> tuple[Withholding, ...]:
+        return tuple(shift for shift in self.shifts.values() if isinstance(shift, Withholding))
+
+    def pooled_as(self, data: Dataset) -> Any:
+        """Where each seed has a split of its own, what stands for them all; otherwise None."""
+        return data.resplits and (data.resplits, self.hold_out, self.withholding)
+
 
 def from_config(config: Config) -> Experiment:
     values = config.values
     severities = values["severities"]
     if values["results_dir"] in (None, ""):
         raise InputError("results_dir must name a folder.")
+    shifts = build(values.get("shift", {}), "shift")
+    withholding = ",".join(name for name in shifts if isinstance(shifts[name], Withholding))
+    changed = config.changed | ({"shift": withholding} if withholding else {})
     return Experiment(
-        labels=Labels(**config.chose, variant=variant_label(config.changed), seed=values["seed"]),
+        labels=Labels(**config.chose, variant=variant_label(changed), seed=values["seed"]),
         source=build(values["dataset"], "dataset"),
         recipe=Recipe(
             architecture=build(values["network"], "network"),
@@ -75,7 +86,7 @@ def from_config(config: Config) -> Experiment:
         ),
         method=build(values["method"], "method"),
         calibrator=build(values["calibrator"], "calibrator"),
-        shifts=build(values.get("shift", {}), "shift"),
+        shifts=shifts,
         metrics=build(values.get("metric", {}), "metric"),
         severities=None if severities in ("all", ["all"], None) else _several(severities),
         ood=_names(values["ood"]),

@@ -10,8 +10,9 @@ from shiftbench.datasets import testsets
 from shiftbench.datasets.dataset import Dataset, Source, Split
 from shiftbench.datasets.errors import Unsuitable
 from shiftbench.datasets.ood import load_ood
+from shiftbench.datasets.problems import check_suits, suits
 from shiftbench.datasets.splitting import hold_out
-from shiftbench.datasets.testsets import TestSet
+from shiftbench.datasets.testsets import TestSet, Withholding
 from shiftbench.experiment import Experiment
 from shiftbench.keys import begin_request, describe, digest, flatten, key, source_key
 from shiftbench.methods import parallel, training
@@ -56,7 +57,11 @@ def plan(experiments: Sequence[Experiment]) -> list[Job]:
             if not experiment.optional:
                 raise
             refusals.append(error)
-            notes.append(f"Skipping {experiment.labels.method}: {error}")
+            notes.append(
+                f"Skipping {experiment.labels.method}: {error}"
+                if suits(experiment.calibrator, data.task.problem)
+                else f"Skipping the calibrators that do not apply to {data.task.problem}."
+            )
         else:
             jobs.append(_job(experiment, data, ood_of(experiment.ood, data.task.shape)))
     if refusals and not jobs:
@@ -67,7 +72,11 @@ def plan(experiments: Sequence[Experiment]) -> list[Job]:
 
 
 def check_method(experiment: Experiment, data: Dataset) -> None:
-    """Raise `Unsuitable` if the method or its training does not apply to the data."""
+    """Raise `Unsuitable` if the method, training, calibrator or a metric does not apply."""
+    problem = data.task.problem
+    check_suits(f"calibrator={experiment.labels.calibrator}", experiment.calibrator, problem)
+    for name, metric in experiment.metrics.items():
+        check_suits(f"metric={name}", metric, problem)
     experiment.method.check(data.task)
     for recipe in experiment.method.recipes(experiment.recipe):
         recipe.training.check(data.task)
@@ -77,13 +86,28 @@ def load(experiments: Sequence[Experiment]) -> list[Dataset]:
     """Each experiment's data, loading each data set once."""
     loaded = {x.source: x.loaded for x in experiments}
 
-    @functools.cache
-    def data_of(source: Source, held_out: tuple[str, ...]) -> Dataset:
-        if held_out:
-            return hold_out(data_of(source, ()), held_out)
-        return loaded[source] or source.load()
+    whole = functools.cache(lambda source: loaded[source] or source.load())
 
-    return [data_of(x.source, x.hold_out) for x in experiments]
+    @functools.cache
+    def data_of(
+        source: Source, seed: int, held_out: tuple[str, ...], shifts: tuple[Withholding, ...]
+    ) -> Dataset:
+        data = whole(source).for_seed(seed)
+        if held_out:
+            data = dataclasses.replace(hold_out(data, held_out), resplits=data.resplits)
+        for shift in shifts:
+            data = shift.withhold(data)
+        return data
+
+    return [
+        data_of(
+            x.source,
+            x.recipe.seed if whole(x.source).resplits else 0,
+            x.hold_out,
+            x.withholding,
+        )
+        for x in experiments
+    ]
 
 
 def _job(experiment: Experiment, data: Dataset, ood: dict[str, Split]) -> Job:
@@ -105,7 +129,9 @@ def _job(experiment: Experiment, data: Dataset, ood: dict[str, Split]) -> Job:
         "method": experiment.method,
         "calibrator": experiment.calibrator,
     }
-    described = flatten(describe(settings)) | {"data": digest(describe(data))[:8]}
+    described = flatten(describe(settings)) | {
+        "data": digest(describe(experiment.pooled_as(data) or data))[:8]
+    }
     labels = experiment.labels
     run_key = key(rows, predictor_key, experiment.calibrator, described, vars(labels))
     provenance = store.provenance() | {"device": parallel.device_name()}

@@ -15,6 +15,7 @@ from shiftbench.datasets.errors import InputError
 from shiftbench.experiment import Experiment
 from shiftbench.keys import source_key
 from shiftbench.methods import parallel, training
+from shiftbench.methods.likelihood import likelihood_of
 from shiftbench.methods.recipe import Recipe
 from shiftbench.methods.step import blueprint
 from shiftbench.methods.training import Trained
@@ -109,6 +110,7 @@ def _predict(wanted: dict[Job, list[str]]) -> None:
         return
     first = next(iter(wanted))
     batch_size = evaluator.batch_size(first.experiment.batch_size, first.data)
+    likelihood, labels = likelihood_of(first.data.task), np.asarray(first.data.train.labels)
     jobs = {job.predictor_key: job for job in wanted}
     sets = {key: job.sets[key] for job, keys in wanted.items() for key in keys}
     pairs = {(job.predictor_key, key) for job, keys in wanted.items() for key in keys}
@@ -119,7 +121,8 @@ def _predict(wanted: dict[Job, list[str]]) -> None:
             results = evaluator.predict([ready[name][0] for name in names], test_set, batch_size)
             for name, (prediction, seconds) in zip(names, results, strict=True):
                 cost = dataclasses.replace(ready[name][1], predict_seconds=seconds)
-                first.cache.put_prediction(name, key, prediction, cost)
+                decoded = likelihood.decode(prediction, labels)
+                first.cache.put_prediction(name, key, decoded, cost)
             advance(test_set.name)
 
 
@@ -141,7 +144,7 @@ def _record(job: Job) -> None:
     def predicted(key: str) -> rows.Predicted:
         prediction, cost = _present(job.cache.prediction(job.predictor_key, key))
         test_set = job.sets[key]
-        if np.isnan(prediction.log_probs).any():
+        if np.isnan(prediction[0]).any():
             raise InputError(f"The predictions for {test_set.name} hold NaN.")
         about = {
             "shift": test_set.name,
@@ -149,7 +152,10 @@ def _record(job: Job) -> None:
             "amount": test_set.amount,
             "unit": test_set.unit,
             "suite": test_set.suite,
-            "inputs": "#" + source_key(test_set.split, test_set.transform)[:6],
+            "inputs": "#"
+            + source_key(job.experiment.pooled_as(job.data) or test_set.split, test_set.transform)[
+                :6
+            ],
             **vars(cost),
         }
         return rows.Predicted(key, about, Predictions.of(prediction, test_set.split.labels))
@@ -171,9 +177,10 @@ def _record(job: Job) -> None:
 def _check_converged(validation: Scorable, job: Job) -> None:
     """The training loop sees no loss after its last step."""
     assert isinstance(validation, Predictions)
-    nll = summarise(validation.outcomes)["nll"]
-    if nll > training.BLOW_UP * (1 + np.log(len(job.data.task.classes))):
-        raise training.diverged(job.experiment.recipe, f"the validation NLL is {nll:.3g}")
+    metrics, labels = summarise(validation.outcomes), np.asarray(job.data.train.labels)
+    if likelihood_of(job.data.task).misfit(metrics, labels) > training.BLOW_UP:
+        sign = f"the validation NLL is {metrics['nll']:.3g}"
+        raise training.diverged(job.experiment.recipe, sign)
 
 
 def _present(cached: Item | None) -> Item:

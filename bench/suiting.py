@@ -15,6 +15,8 @@ def suitable_options(data: Dataset) -> dict[str, str]:
             "replaced_words": is_text,
             "natural": data.natural,
         }
+        if data.resplits:
+            return {"network": "small_mlp"}
         shifts = ",".join(name for name in applies if applies[name])
         return {"network": "lstm" if is_text else "mlp", "shift": f"[{shifts}]"}
     height, width, channels = task.shape

@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from shiftbench.datasets.errors import Unsuitable
+from shiftbench.datasets.problems import Problem
 
 Array = Any
 """A NumPy or a JAX array."""
@@ -65,6 +66,10 @@ class Task:
     categories: tuple[int, ...] = ()
 
     @property
+    def problem(self) -> Problem:
+        return "classification" if self.classes else "regression"
+
+    @property
     def numbers(self) -> int:
         """How many numeric columns a table has."""
         return self.shape[0] - len(self.categories) if self.kind == "table" else 0
@@ -90,6 +95,14 @@ class Task:
         return cls(shape, classes, tuple(mean.tolist()), tuple(std.tolist()), mirrorable)
 
 
+@dataclasses.dataclass(frozen=True)
+class Resplits:
+    """Each seed's split of the same rows. Runs on one `fingerprint` are seeds of one another."""
+
+    fingerprint: str
+    of_seed: Callable[[int], "Dataset"] = dataclasses.field(metadata={"described": False})
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Dataset:
     """Networks learn from `train`, calibrators from `validation`; `test` is only ever scored.
@@ -98,6 +111,7 @@ class Dataset:
     names the public data set that this is, or is a sample of. `natural` holds labelled test sets
     from other years or sites, and `notes` what the user should know of the loading. Where inputs
     depend on the training examples, `without` makes the data set anew without some classes.
+    `withheld` holds the rows that a shift has taken out of the three splits, by severity.
     """
 
     task: Task
@@ -111,6 +125,13 @@ class Dataset:
     without: Callable[[Sequence[str]], "Dataset"] | None = dataclasses.field(
         default=None, metadata={"described": False}
     )
+    withheld: tuple[Split, ...] = ()
+    resplits: Resplits | None = None
+
+    def for_seed(self, seed: int) -> "Dataset":
+        if self.resplits is None:
+            return self
+        return dataclasses.replace(self.resplits.of_seed(seed), resplits=self.resplits)
 
 
 class Source(Protocol):

@@ -36,7 +36,7 @@ class OwnData(tabular.Reading):
             size=self.size, mirrorable=self.mirrorable, split_seed=self.split_seed
         )
         # Two spellings of one path are one setting.
-        object.__setattr__(self, "path", str(_absolute(str(self.path))))
+        object.__setattr__(self, "path", str(absolute(str(self.path))))
 
     @property
     def label(self) -> str:
@@ -69,7 +69,7 @@ class OwnData(tabular.Reading):
 
 
 def read_ood(given: str, shape: images.Shape) -> Split:
-    path = _absolute(given)
+    path = absolute(given)
     if not _is_folder(path) and _is_table(path):
         raise InputError(f"The OOD set {path} is a table; this data is images.")
     if _is_folder(path):
@@ -78,11 +78,11 @@ def read_ood(given: str, shape: images.Shape) -> Split:
 
 
 def name_of(given: str) -> str:
-    path = _absolute(given)
+    path = absolute(given)
     return path.name if path.is_dir() else path.stem
 
 
-def _absolute(given: str) -> Path:
+def absolute(given: str) -> Path:
     """Links are not followed, since their names are the ones that the user knows."""
     return Path(os.path.normpath(Path(given).expanduser().absolute()))
 

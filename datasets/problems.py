@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.errors import Unsuitable
 
 Problem = Literal["classification", "regression"]
 BOTH: tuple[Problem, ...] = ("classification", "regression")
@@ -15,4 +15,4 @@ def suits(part: object, problem: Problem) -> bool:
 
 def check_suits(name: str, part: object, problem: Problem) -> None:
     if not suits(part, problem):
-        raise InputError(f"{name} does not apply to {problem}.")
+        raise Unsuitable(f"{name} does not apply to {problem}.")

@@ -126,12 +126,12 @@ def _without(rows: Rows, reading: Reading, before: Sequence[str], names: Sequenc
 
 
 def _target(table: Table, name: str, task: str | None) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Class indices [N] with their names, or for regression float32 values [N] with none."""
+    """Class indices [N] with their names, or for regression float64 values [N] with none."""
     if task == "regression":
         values = columns.numbers(table, name)
         if (missing := np.isnan(values)).any():
             raise table.error(missing.argmax(), f"the target '{name}' is missing.")
-        return values.astype(np.float32), ()
+        return values, ()
     labels, classes = table.categories(name)
     if "" in classes:
         raise table.error((labels == classes.index("")).argmax(), f"the target '{name}' is empty.")

@@ -31,6 +31,15 @@ class Shift(Protocol):
         ...
 
 
+@runtime_checkable
+class Withholding(Protocol):
+    """A shift whose test sets are rows that it keeps out of training, so its runs stand apart."""
+
+    def withhold(self, data: Dataset) -> Dataset: ...
+
+    def __hash__(self) -> int: ...
+
+
 @dataclasses.dataclass(frozen=True)
 class GeneratedShift:
     """A transform with its amount at severity 1, 2, ... Shifts of one `suite` may be pooled.

@@ -2,9 +2,12 @@
 
 import dataclasses
 
+from shiftbench.datasets.problems import BOTH
 from shiftbench.methods.method import Method
 
 
 @dataclasses.dataclass(frozen=True)
 class Deterministic(Method):
     """The base recipe and a single pass, so its mutual information is 0."""
+
+    problems = BOTH

@@ -9,12 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx, struct
-from scipy import optimize, special
+from scipy import optimize
 
 from shiftbench.datasets.dataset import Dataset, Split
 from shiftbench.datasets.errors import check_count, check_number
+from shiftbench.datasets.problems import BOTH
 from shiftbench.methods import passes
 from shiftbench.methods.layers import Mode
+from shiftbench.methods.likelihood import likelihood_of
 from shiftbench.methods.method import Method, Predictor
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.prediction import Samples
@@ -29,6 +31,7 @@ class Laplace(Method):
     (Ritter et al., 2018). With None, the marginal likelihood picks the prior's precision.
     """
 
+    problems = BOTH
     prior_precision: float | None = None
     samples: int = 100
 
@@ -58,7 +61,7 @@ class MovedHeads(struct.PyTreeNode):
 
     def __call__(self, images: jax.Array) -> Samples:
         features, outputs = _through_head(self.network, images)
-        return Samples(outputs + jnp.einsum("nf,sfk->snk", features, self.moves))
+        return self.network.samples(outputs + jnp.einsum("nf,sfk->snk", features, self.moves))
 
 
 class Hessian(NamedTuple):
@@ -73,10 +76,11 @@ class Hessian(NamedTuple):
 
     @classmethod
     def of(cls, network: Network, split: Split) -> "Hessian":
+        likelihood = likelihood_of(network.task)
         moment = curvature = np.zeros(())
         for features, outputs in passes.over_split(_through_head, network, split):
             moment = moment + features.T.astype(np.float64) @ features / len(split)
-            curvature = curvature + _softmax_curvature(np.asarray(outputs, np.float64))
+            curvature = curvature + likelihood.curvature(np.asarray(outputs, np.float64))
         (a, by_feature), (b, by_output) = np.linalg.eigh(moment), np.linalg.eigh(curvature)
         return cls(np.outer(a.clip(min=0), b.clip(min=0)), by_feature, by_output)
 
@@ -88,12 +92,6 @@ def likeliest_precision(eigenvalues: np.ndarray, squared_norm: float) -> float:
         return 10**decades * squared_norm + np.log1p(eigenvalues / 10**decades).sum()
 
     return float(10 ** optimize.minimize_scalar(cost, bounds=(-4, 8)).x)
-
-
-def _softmax_curvature(logits: np.ndarray) -> np.ndarray:
-    """Σ (diag p − ppᵀ): [N, K] -> [K, K]."""
-    probs = special.softmax(logits, axis=1)
-    return np.diag(probs.sum(axis=0)) - probs.T @ probs
 
 
 def _through_head(network: Network, images: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -11,7 +11,7 @@ from scipy import special
 
 from shiftbench.datasets.dataset import Task
 from shiftbench.methods.gaussian import Gaussian, GaussianSamples
-from shiftbench.methods.prediction import Prediction, Samples
+from shiftbench.methods.prediction import Pooled, Samples
 
 LEAST_VARIANCE = 1e-6
 
@@ -26,7 +26,7 @@ class Categorical:
         """The training labels as the loop takes them."""
         return labels
 
-    def decode(self, prediction: Prediction, labels: np.ndarray) -> Prediction:
+    def decode(self, prediction: Pooled, labels: np.ndarray) -> Pooled:
         """Undo what `encode` did to the training `labels`."""
         return prediction
 
@@ -60,7 +60,7 @@ class Normal:
         mean, std = _scale(labels)
         return ((labels - mean) / std).astype(np.float32)
 
-    def decode(self, prediction: Gaussian, labels: np.ndarray) -> Gaussian:
+    def decode(self, prediction: Pooled, labels: np.ndarray) -> Pooled:
         mean, std = _scale(labels)
         scores = {name: x.astype(np.float64) * std**2 for name, x in prediction.scores.items()}
         return Gaussian(prediction.moments * np.array([std, std**2]) + [mean, 0], scores)

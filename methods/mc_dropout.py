@@ -9,6 +9,7 @@ from flax import nnx
 
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import check_count, check_number
+from shiftbench.datasets.problems import BOTH
 from shiftbench.methods.layers import Layer, Layers, Mode
 from shiftbench.methods.method import Method, Predictor, RandomPasses
 from shiftbench.methods.recipe import Recipe
@@ -19,6 +20,7 @@ from shiftbench.methods.training import Trained
 class MCDropout(Method):
     """Train with dropout at `rate`; predict with `samples` masks, each used for all examples."""
 
+    problems = BOTH
     rate: float = 0.2
     samples: int = 32
 

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import jax
 from flax import struct
 
 from shiftbench.datasets.dataset import Dataset, Task
+from shiftbench.datasets.problems import Problem, check_suits
 from shiftbench.methods.layers import Mode
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.prediction import Samples
@@ -32,8 +33,11 @@ class Method:
     together with those of other methods and seeds.
     """
 
+    problems: ClassVar[tuple[Problem, ...]] = ("classification",)
+
     def check(self, task: Task) -> None:
         """Raise `Unsuitable`, before any training, if the method does not apply to `task`."""
+        check_suits(f"The method {type(self).__name__}", self, task.problem)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         return [base]
@@ -47,7 +51,7 @@ class SinglePass(struct.PyTreeNode):
     network: Network
 
     def __call__(self, images: jax.Array) -> Samples:
-        return Samples(self.network(images, Mode())[None])
+        return self.network.samples(self.network(images, Mode())[None])
 
 
 class RandomPasses(struct.PyTreeNode):
@@ -62,7 +66,9 @@ class RandomPasses(struct.PyTreeNode):
 
     def __call__(self, images: jax.Array) -> Samples:
         # Only the key is mapped, so the layers before the first random one run once.
-        return Samples(jax.vmap(lambda key: self.network(images, Mode(key)))(self.keys))
+        return self.network.samples(
+            jax.vmap(lambda key: self.network(images, Mode(key)))(self.keys)
+        )
 
 
 def merge_samples(nested: Samples) -> Samples:

@@ -4,15 +4,18 @@ import dataclasses
 from typing import Any, NamedTuple
 
 import jax
-import optax
 from flax import nnx
 
+from shiftbench.methods import likelihood
 from shiftbench.methods.layers import Mode
 from shiftbench.methods.networks.network import Network
 
 
 class Batch(NamedTuple):
-    """Inputs after augmentation, and targets [B, K]: one-hot, unless smoothed or mixed."""
+    """Inputs after augmentation, and targets [B, K]: one-hot, unless smoothed or mixed.
+
+    In regression the targets are standardised numbers [B].
+    """
 
     inputs: jax.Array
     targets: jax.Array
@@ -41,7 +44,7 @@ class Objective:
         return self.nll(network(batch.inputs, step.mode), batch.targets).mean(), memory
 
     def nll(self, outputs: jax.Array, targets: jax.Array) -> jax.Array:
-        return optax.softmax_cross_entropy(outputs, targets)
+        return likelihood.nll(outputs, targets)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -68,6 +68,9 @@ class Training:
         for name in ("crop", "flip"):
             if getattr(self, name):
                 task.require(f"train.{name}", "image")
+        for name in ("label_smoothing", "mixup"):
+            if getattr(self, name) and not task.classes:
+                raise Unsuitable(f"train.{name} does not apply to regression.")
         if self.mixup and task.categories:
             raise Unsuitable("train.mixup cannot blend categories or words.")
         if self.adversarial and task.categories and not task.numbers:

@@ -12,6 +12,7 @@ from flax import nnx
 from shiftbench.datasets.dataset import Task, to_unit_range
 from shiftbench.methods import augmentation, feeding
 from shiftbench.methods.layers import Mode
+from shiftbench.methods.likelihood import likelihood_of
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Step
 from shiftbench.methods.recipe import Recipe
@@ -109,6 +110,6 @@ class Stepper:
             inputs = augmentation.crop(crop_key, inputs, training.crop)
         if training.flip and self.task.mirrorable:
             inputs = augmentation.flip(flip_key, inputs)
-        targets = jax.nn.one_hot(labels, len(self.task.classes))
-        batch = Batch(to_unit_range(inputs), optax.smooth_labels(targets, training.label_smoothing))
+        targets = likelihood_of(self.task).targets(labels, training.label_smoothing)
+        batch = Batch(to_unit_range(inputs), targets)
         return augmentation.mixup(mix_key, batch, training.mixup) if training.mixup else batch

@@ -11,6 +11,7 @@ from flax import nnx
 
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import check_count, check_number
+from shiftbench.datasets.problems import BOTH
 from shiftbench.methods import parallel
 from shiftbench.methods.layers import DENSE, Layer, Layers, Mode, Operation, initial_kernel
 from shiftbench.methods.method import Method, Predictor, RandomPasses
@@ -29,6 +30,7 @@ class SVI(Method):
     A `kl_weight` below 1 tempers the posterior.
     """
 
+    problems = BOTH
     prior_std: float = 1.0
     initial_spread: float = 0.3
     kl_weight: float = 1.0
@@ -55,7 +57,8 @@ class SeparatePasses(RandomPasses):
     """The draws share no layer, so they run as an ensemble's members do."""
 
     def __call__(self, images: jax.Array) -> Samples:
-        return Samples(parallel.map_members(lambda key: self.network(images, Mode(key)), self.keys))
+        outputs = parallel.map_members(lambda key: self.network(images, Mode(key)), self.keys)
+        return self.network.samples(outputs)
 
 
 @dataclasses.dataclass(frozen=True)

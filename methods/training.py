@@ -9,10 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.dataset import Dataset, Split
 from shiftbench.datasets.errors import InputError
 from shiftbench.methods import feeding, parallel
 from shiftbench.methods.layers import Mode
+from shiftbench.methods.likelihood import likelihood_of
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.recipe import Recipe
 from shiftbench.methods.step import State, Stepper, blueprint
@@ -45,7 +46,8 @@ def train(
     batched = parallel.batches_well(
         lambda network, x: network(x, Mode()), blueprint(program, data.task), example
     )
-    pieces = feeding.feeder(data.train, recipes)
+    encoded = likelihood_of(data.task).encode(np.asarray(data.train.labels))
+    pieces = feeding.feeder(Split(data.train.inputs, encoded), recipes)
     states = [_initial(stepper, recipe.keys()) for recipe in recipes]
     groups = [parallel.stack(states)] if batched else states
 

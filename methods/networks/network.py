@@ -1,6 +1,6 @@
 """The shape that all networks share: standardise, extract features, apply a head."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ from flax import nnx
 from shiftbench.datasets.dataset import Task
 from shiftbench.datasets.errors import InputError
 from shiftbench.methods.layers import Layer, Layers, Mode
+from shiftbench.methods.likelihood import likelihood_of
 
 
 class Architecture(Protocol):
@@ -29,7 +30,7 @@ class Network(nnx.Module):
         self.body = architecture.body(task, layers, rngs)
         example = jax.ShapeDtypeStruct((1, *task.shape), jnp.float32)
         features = jax.eval_shape(lambda images: self.features(images, Mode()), example)
-        self.head = layers.head(features.shape[-1], len(task.classes), rngs)
+        self.head = layers.head(features.shape[-1], likelihood_of(task).outputs, rngs)
 
     def features(self, images: jax.Array, mode: Mode) -> jax.Array:
         if self.task.kind != "image":
@@ -41,6 +42,10 @@ class Network(nnx.Module):
 
     def __call__(self, images: jax.Array, mode: Mode) -> jax.Array:
         return self.head(self.features(images, mode), mode.branch(1))
+
+    def samples(self, outputs: jax.Array) -> Any:
+        """What the outputs [S, N, K] of several passes mean: `Samples` or `GaussianSamples`."""
+        return likelihood_of(self.task).samples(outputs)
 
 
 def image_shape(task: Task, network: str, *, least: int) -> tuple[int, ...]:

@@ -1,0 +1,5 @@
+# Tables: train on the central rows, test on the outer 30%.
+extrapolation:
+  _target_: shiftbench.datasets.extrapolation.Extrapolation
+  share: 0.3
+  severities: 3
