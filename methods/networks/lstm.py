@@ -35,7 +35,7 @@ class LSTM:
 
 
 class Reader(nnx.Module):
-    """Token ids [N, L] -> the mean output [N, width] over the words. Padding has no effect."""
+    """Token ids [N, L] -> each output's largest value [N, width] over the words, if any."""
 
     def __init__(self, from_words: Layer, from_output: Layer, width: int) -> None:
         self.from_words, self.from_output, self.width = from_words, from_output, width
@@ -59,5 +59,5 @@ class Reader(nnx.Module):
 
         _, outputs = jax.lax.scan(read, (start, start), driven.swapaxes(0, 1))
         is_word = (x != PADDING).T[..., None]
-        total = jnp.sum(outputs, axis=0, where=is_word, dtype=jnp.float32)
-        return total / jnp.maximum(is_word.sum(axis=0), 1)
+        peaks = jnp.max(outputs, axis=0, where=is_word, initial=-1)
+        return jnp.where(is_word.any(axis=0), peaks, 0)

@@ -100,7 +100,7 @@ def test_the_lstm_follows_its_equations_and_ignores_padding():
         outputs.append(expit(o) * np.tanh(cell))
     texts = np.array([[4, 1, 8, 0, 0, 0], [0] * 6], np.float32)
     features = jax.jit(lambda x: network.features(x, Mode()))(texts)
-    np.testing.assert_allclose(features, [np.mean(outputs[1:], axis=0), [0, 0]], atol=1e-6)
+    np.testing.assert_allclose(features, [np.max(outputs[1:], axis=0), [0, 0]], atol=1e-6)
 
 
 def test_auc_agrees_with_scikit_learn_and_needs_two_classes(random):
