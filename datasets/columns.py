@@ -17,17 +17,22 @@ MOST_DISTINCT_SHARE = 0.9
 MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "none", "null")
 """What stands for a missing value in a column of numbers, in any letter case."""
 
-NUMBER = r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|inf)"
+NUMBER = re.compile(
+    r"[-+−]?[$€£]?(inf|(?=[.,]?\d)(\d{1,3}([.,'\s]\d{3})+|\d*)([.,]\d*)?([eE][-+]?\d+)?)\s?[%$€£]?"
+)
+"""Also forms that are not read, such as `$4 550`, so that they are refused, not made categories."""
+
 IDENTIFIER = re.compile(r"(?i:(.*[-_ .])?(id|index|key|row))|.*[a-z](Id|ID)")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Encoded:
-    """`inputs` [N, F] for all rows, with `Task.categories`, and why each column was `dropped`."""
+    """`inputs` [N, F] for all rows, with `Task.categories`, and what became of the columns."""
 
     inputs: np.ndarray
     categories: tuple[int, ...]
     dropped: dict[str, str] = dataclasses.field(default_factory=dict)
+    categorical: tuple[str, ...] = ()
 
 
 def encode(
@@ -43,11 +48,12 @@ def encode(
     A missing number is the mean, and a further column says where. A column that is declared
     `numeric` or `categorical` is never taken for an identifier.
     """
-    blocks, codes, dropped = [], [], {}
+    blocks, codes, dropped = [], {}, {}
     for name in names:
         declared = name in numeric or name in categorical
         if name in numeric or (not declared and holds_numbers(table, name)):
-            values = numbers(table, name, hint=f" If it holds categories: {_declaring(name)}.")
+            hint = f" If it holds categories, set dataset.categorical=[{name}]."
+            values = numbers(table, name, hint=hint)
             block = _standardised(values, train)
             if not block:
                 dropped[name] = "constant"
@@ -63,11 +69,12 @@ def encode(
             elif not declared and distinct > MOST_DISTINCT_SHARE * train.sum():
                 dropped[name] = "an identifier"
             else:
-                codes.append(_coded(values, train))
+                codes[name] = _coded(values, train)
     inputs = np.empty((len(train), len(blocks) + len(codes)), np.float32)
-    for index, column in enumerate(blocks + codes):
+    for index, column in enumerate([*blocks, *codes.values()]):
         inputs[:, index] = column
-    return Encoded(inputs, tuple(int(column.max()) + 1 for column in codes), dropped)
+    counts = tuple(int(column.max()) + 1 for column in codes.values())
+    return Encoded(inputs, counts, dropped, tuple(codes))
 
 
 def holds_numbers(table: Table, name: str) -> bool:
@@ -78,7 +85,7 @@ def holds_numbers(table: Table, name: str) -> bool:
     codes, values = table.categories(name)
     counts = np.bincount(codes)
     present = np.array([value.lower() not in MISSING for value in values])
-    numeric = np.array([bool(re.fullmatch(NUMBER, value)) for value in values])
+    numeric = np.array([bool(NUMBER.fullmatch(value)) for value in values])
     return bool(2 * counts[numeric].sum() > counts[present].sum())
 
 
@@ -96,10 +103,6 @@ def numbers(table: Table, name: str, *, hint: str = "") -> np.ndarray:
     if (huge := np.abs(values) > np.finfo(np.float32).max).any():
         raise table.error(huge.argmax(), f"'{name}' holds {values[huge][0]:g}, which is too large.")
     return values
-
-
-def _declaring(name: str) -> str:
-    return f"dataset.categorical=[{name}]"
 
 
 def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:

@@ -205,10 +205,12 @@ def _inputs(
         reasons = encoded.dropped | {x: f"free text; dataset.text={x} reads it" for x in prose}
         listed = ", ".join(f"'{name}' ({reason})" for name, reason in reasons.items())
         if encoded.inputs.size:
-            return encoded, None, (f"{table.path}: left out {listed}.",) if listed else ()
+            told = {"left out": listed, "read as categories": ", ".join(encoded.categorical)}
+            return encoded, None, tuple(f"{table.path}, {x}: {told[x]}." for x in told if told[x])
         if len(prose) != 1:
             raise InputError(
-                f"{table.path} has no column to learn from. Left out: {listed or 'none'}."
+                f"{table.path} has no column to learn from. Left out: {listed or 'none'}. "
+                "dataset.numeric and dataset.categorical keep a column that is no identifier."
             )
         text, notes = prose[0], (f"{table.path}: learning from the text in '{prose[0]}' alone.",)
     sizes = {"vocabulary": reading.vocabulary, "length": reading.length}

@@ -111,6 +111,8 @@ def test_useless_columns_are_left_out_by_name(load):
         (PEOPLE.assign(ill="no"), {}, "'ill' is 'no' in all"),
         (with_cell("ill", None), {}, "line 7: the target 'ill' is empty"),
         (with_cell("age", "old"), {}, "line 7: 'age' holds 'old'"),
+        (PEOPLE.assign(age="4 550,50"), {}, "line 2: 'age' holds '4 550,50'"),
+        (PEOPLE.assign(age="45%"), {}, "line 2: 'age' holds '45%'"),
         (with_cell("age", np.inf), {}, "line 7: 'age' holds inf"),
         (PEOPLE, {"drop": ("town", "age", "year")}, "no column to learn from"),
         (PEOPLE, {"shift_column": "year", "shift_values": 1999}, "never '1999'"),
