@@ -44,7 +44,7 @@ class Config:
     """One job's resolved `values`, the options it `chose`, and what it `changed` in them.
 
     `data` is the data set, if it had to be loaded to make the choices. An `optional` job comes of
-    `method=all` or `calibrator=all`, and is skipped if it does not suit the data.
+    `method=all`, `calibrator=all` or a study, and is skipped if it does not suit the data.
     """
 
     values: dict[str, Any]

@@ -1,6 +1,7 @@
 """`shiftbench run`."""
 
 import argparse
+import dataclasses
 from pathlib import Path
 
 from shiftbench.datasets.errors import InputError
@@ -37,8 +38,12 @@ def main(arguments: argparse.Namespace) -> None:
 
     study = studies.load(arguments.study, arguments.config_dir) if arguments.study else None
     options = {"multirun": arguments.multirun or bool(study), "config_dirs": arguments.config_dir}
-    sweeps = study.sweeps(arguments.settings) if study else [arguments.settings]
+    sweeps = (
+        study.sweeps(arguments.settings, arguments.config_dir) if study else [arguments.settings]
+    )
     configs = [job for sweep in sweeps for job in config.compose(sweep, **options)]
+    if study:
+        configs = [dataclasses.replace(job, optional=True) for job in configs]
     if arguments.show:
         print(yaml.safe_dump_all([x.values for x in configs], sort_keys=False, allow_unicode=True))
         return
@@ -51,7 +56,8 @@ def main(arguments: argparse.Namespace) -> None:
             print(compare.render(compare.comparisons(rows, by="shift" if study else "severity")))
     for file in finished.files:
         if study:
-            studies.record(file.parent, arguments.study, study, arguments.settings)
+            folders = [f"--config-dir={folder}" for folder in arguments.config_dir]
+            studies.record(file.parent, arguments.study, study, [*folders, *arguments.settings])
         progress.say(f"Wrote {file}")
     if finished.failures:
         raise InputError("\n".join(finished.failures))

@@ -171,11 +171,35 @@ def test_a_table_alone_gives_a_report_and_figures_without_jax(file_runs, tmp_pat
         ([], [["seed=0,1", "method=a"], ["seed=0,1", "method=b", "method.size=2"]]),
         (["seed=5"], [["method=a", "seed=5"], ["method=b", "method.size=2", "seed=5"]]),
         (["method=c"], [["seed=0,1", "method=c"]]),
+        (["method=c,b"], [["seed=0,1", "method.size=2", "method=b"], ["seed=0,1", "method=c"]]),
+        (["method=b", "method.size=3"], [["seed=0,1", "method=b", "method.size=3"]]),
     ],
 )
 def test_settings_take_the_place_of_a_studys(settings, sweeps):
     study = studies.Study((("method=a",), ("method=b", "method.size=2")), ("seed=0,1",))
     assert study.sweeps(settings) == sweeps
+
+
+def test_all_methods_keep_the_studys_settings_for_them():
+    sweeps = studies.load("ovadia_mnist").sweeps(["method=all"])
+    (sampling,) = (sweep for sweep in sweeps if "svi" in sweep[-1])
+    assert "method.samples=300" in sampling
+    assert "swag" in sweeps[-1][-1]
+
+
+def test_a_study_skips_what_does_not_suit_and_remembers_each_command(command, tmp_path):
+    (tmp_path / "own/study").mkdir(parents=True)
+    (tmp_path / "own/study/mine.yaml").write_text(
+        "common: [dataset=breast_cancer, train.epochs=1, severities=0]\n"
+        'jobs: [["method=deterministic,tta"]]'
+    )
+    for settings in ([], ["method=temperature"], []):
+        status, _, errors = command("run", "--study=mine", "--config-dir=own", *settings)
+        assert status == 0, errors
+    assert "Skipping tta" in errors
+    whole = "shiftbench run --study mine --config-dir=own"
+    (record,) = studies.recorded(tmp_path / "results")
+    assert record.command == f"{whole}\n{whole} method=temperature"
 
 
 def test_another_shift_drops_the_settings_of_the_studys_own():
