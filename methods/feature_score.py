@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.dataset import Dataset, Task
 from shiftbench.datasets.errors import check_kind
 from shiftbench.methods import parallel, passes
 from shiftbench.methods.deterministic import Deterministic
@@ -36,6 +36,10 @@ class FeatureScore(Method, abc.ABC):
     @abc.abstractmethod
     def fit(self, features: np.ndarray, labels: np.ndarray) -> Scorer:
         """From one network's features [N, F] of the training set."""
+
+    def check(self, task: Task) -> None:
+        super().check(task)
+        self.base.check(task)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         return self.base.recipes(base)

@@ -8,6 +8,7 @@ import pytest
 
 from shiftbench import catalog, config, evaluator
 from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.errors import Unsuitable
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.experiment import from_config
 from shiftbench.methods import parallel, tta
@@ -107,6 +108,14 @@ def test_methods_compose(digits, base):
     predictor = fit(method, experiment_of("deterministic").recipe, digits)
     logits = jax.jit(lambda x: predictor(x).logits)(digits.test.inputs[:1] / 255)
     assert len(np.unique(logits[:, 0], axis=0)) == 9 * 2 * 3
+
+
+@pytest.mark.parametrize("wrapper", ["ensemble", "knn", "mahalanobis"])
+def test_a_base_that_does_not_suit_the_data_is_refused(wrapper, digits):
+    method = experiment_of(wrapper, ["method.base=tta"]).method
+    method.check(digits.task)
+    with pytest.raises(Unsuitable, match="tta"):
+        method.check(dataclasses.replace(digits.task, kind="table"))
 
 
 def test_views_move_by_the_stated_pixels_and_mirror_only_on_request():
