@@ -26,6 +26,7 @@ class Comparison:
     estimate: Estimate
     over: np.ndarray
     best: np.ndarray
+    remark: str = ""
 
     @property
     def title(self) -> str:
@@ -36,7 +37,7 @@ class Comparison:
     def notes(self, *, standard_error: bool = False) -> str:
         seeds = self.estimate.seeds[self.estimate.seeds > 0]
         most = seeds.max()
-        kinds = " or ".join(np.unique(self.over[np.isfinite(self.estimate.margin)]))
+        kinds = ", or over ".join(np.unique(self.over[np.isfinite(self.estimate.margin)]))
         spread = "standard error" if standard_error else "95% interval"
         notes = [f"Mean ± {spread} over {kinds}." if kinds else "No intervals."]
         notes.append("One seed." if most == 1 else f"{most} seeds.")
@@ -44,6 +45,8 @@ class Comparison:
             notes[-1] = f"{most} seeds, or as many as stand in brackets."
         if self.best.any():
             notes.append("Marked: the best, and those that the seeds cannot tell from it.")
+        if self.remark:
+            notes.append(self.remark)
         if self._has_floor:
             notes.append("A perfectly calibrated model would score the noise floor.")
         if self.grid.incomplete:
@@ -112,8 +115,9 @@ def comparisons(
     if against is None:
         made = [_plain(grid) for grid in found]
     else:
+        found = [grid for grid in found if judging.has_contender(grid, against)] or found
         made = [_against(grid, against, results_dir, skill=False) for grid in found]
-        briers = grids(results, "brier", by)
+        briers = [x for x in grids(results, "brier", by) if judging.has_contender(x, against)]
         made += [_against(grid, against, results_dir, skill=True) for grid in briers]
     return sorted((x for x in made if x.estimate.seeds.any()), key=lambda x: x.grid.dataset)
 
@@ -149,19 +153,27 @@ def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
 def _plain(grid: Grid) -> Comparison:
     estimate = intervals.over_seeds(grid.values)
     over = np.full(estimate.mean.shape, "seeds")
-    return Comparison(grid, grid.metric, estimate, over, judging.among_the_best(grid))
+    best = judging.among_the_best(grid)
+    unjudged = ((estimate.seeds > 1).sum(axis=1) > 1) & ~best.any(axis=1)
+    remark = "Nothing is marked where the best mean has one seed."
+    remarked = unjudged.any() and judging.direction(grid.metric)
+    return Comparison(grid, grid.metric, estimate, over, best, remark if remarked else "")
 
 
 def _against(grid: Grid, name: str, results_dir: Path | None, *, skill: bool) -> Comparison:
     reference = judging.find_contender(grid, name)
     estimate, by_example = judging.differences(grid, reference, results_dir, skill=skill)
+    unpaired = grid.contenders.name[~estimate.seeds.any(axis=0)]
     estimate.seeds[:, reference] = 0
     estimate.margin[:, reference] = np.nan
-    with_examples = np.where(estimate.seeds > 1, "seeds and test examples", "test examples")
+    with_examples = np.where(estimate.seeds > 1, "seeds and test examples", "test examples alone")
     name = grid.contenders.name[reference]
     quantity = f"Brier skill over {name}" if skill else f"{grid.metric} minus that of {name}"
     over = np.where(by_example, with_examples, "seeds only")
-    return Comparison(grid, quantity, estimate, over, np.zeros_like(by_example))
+    remark = f"No seed and test set in common with {name}: {', '.join(unpaired)}."
+    return Comparison(
+        grid, quantity, estimate, over, np.zeros_like(by_example), remark if len(unpaired) else ""
+    )
 
 
 def _range(values: np.ndarray) -> str:

@@ -43,7 +43,8 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     add("--best", action="store_true", help="each method's variant with the lowest validation NLL")
 
 
-def selected(arguments: argparse.Namespace) -> "pd.DataFrame":
+def selected(arguments: argparse.Namespace, reference: str | None = None) -> "pd.DataFrame":
+    """The method of the contender `reference` passes `--method` without being named there."""
     from shiftbench import results
     from shiftbench.comparing import choosing
 
@@ -51,6 +52,9 @@ def selected(arguments: argparse.Namespace) -> "pd.DataFrame":
     if table.empty:
         raise InputError(f"{arguments.results} holds no runs. Make one with `shiftbench run`.")
     wanted = {name: getattr(arguments, name) for name in FILTERS}
+    if reference and wanted["method"]:
+        own = [x for x in table.method.unique() if f"{reference} ".startswith(f"{x} ")]
+        wanted["method"] = [*wanted["method"], *own]
     of_sets = {name: wanted.pop(name) for name in ("shift", "severity")}
     table = choosing.filtered(table, **wanted)
     return choosing.filtered(choosing.best_variants(table) if arguments.best else table, **of_sets)
@@ -60,7 +64,7 @@ def main(arguments: argparse.Namespace) -> None:
     from shiftbench import compare
 
     made = compare.comparisons(
-        selected(arguments),
+        selected(arguments, arguments.against),
         arguments.metric,
         by=arguments.by,
         against=arguments.against,

@@ -48,6 +48,10 @@ def among_the_best(grid: Grid) -> np.ndarray:
     return ~told_apart & (estimate.seeds > 1) & judged[:, None] & bool(direction(grid.metric))
 
 
+def has_contender(grid: Grid, name: str) -> bool:
+    return name in {*grid.contenders.name, *grid.contenders.method}
+
+
 def find_contender(grid: Grid, name: str) -> int:
     """By its whole name, or by its method where that has one contender."""
     contenders = grid.contenders
@@ -56,7 +60,7 @@ def find_contender(grid: Grid, name: str) -> int:
             return int(found[0])
     if len(found):
         raise InputError(f"'{name}' could be any of: {', '.join(contenders.name[found])}.")
-    raise unknown(f"method on {grid.dataset},", name, contenders.name)
+    raise unknown(f"method with {grid.metric} on {grid.dataset},", name, contenders.name)
 
 
 class Difference(NamedTuple):

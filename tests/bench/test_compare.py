@@ -93,6 +93,27 @@ def test_bold_marks_the_best_and_its_equals_but_never_one_seed(add, command, cel
     assert not cells().best.any()
 
 
+def test_a_line_that_one_seed_leads_says_why_it_has_no_marks(add, command):
+    for seed, method in itertools.product(range(2), "ab"):
+        add(method, seed, 0.5 + seed / 10)
+    assert "Nothing is marked" not in command("compare")[1]
+    add("c", 0, 0.9)
+    assert "Nothing is marked" in command("compare")[1]
+
+
+def test_the_reference_need_not_pass_the_filter_nor_have_every_metric_or_seed(add, command, cells):
+    for seed in range(2):
+        add("a", seed, 0.5, rows=[{"ece": 0.1}])
+        add("b", seed, 0.5, rows=[{"ece": 0.3, "mce": 0.4}])
+    add("late", 7, 0.5, rows=[{"ece": 0.2}])
+    found = cells("--metric=ece,mce", "--method=b", "--against=a")
+    assert list(found["mean"]) == pytest.approx([0.2])
+    assert "in common with a: late." in " ".join(
+        command("compare", "--metric=ece", "--against=a")[1].split()
+    )
+    assert "method with mce" in command("compare", "--metric=mce", "--against=a")[2]
+
+
 def test_a_suite_is_pooled_only_over_the_same_sets(add, command, cells):
     add("a", 0, 0, rows=corrupted(fog=[0.8, 0.4], snow=[0.6, 0.1]))
     add("b", 0, 0, rows=corrupted(fog=[0.9, 0.5], snow=[0.7]))
@@ -124,7 +145,7 @@ def test_differences_pair_examples_and_count_a_repeated_example_once(add, cells,
     difference, skill = table.loc["brier minus that of a"], table.loc["Brier skill over a"]
     expected = stats.ttest_rel(scores["b"], scores["a"]).confidence_interval()
     assert (difference.low, difference.high) == pytest.approx(tuple(expected))
-    assert table.over.tolist() == ["test examples", "seeds only", "test examples"]
+    assert table.over.tolist() == ["test examples alone", "seeds only", "test examples alone"]
 
     def skill_of(b, a, axis=-1):
         return 1 - b.mean(axis) / a.mean(axis)
