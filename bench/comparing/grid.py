@@ -29,7 +29,7 @@ class Grid:
     `lines` has `name`, `shift`, `severity`, `amount`, `unit` and the number of `sets`;
     `contenders` has `name` and the labels. `rows` are the results behind the values, with their
     positions in `line`, `contender` and `seed_index`. `incomplete` names the contenders of which a
-    run was left out.
+    run was left out. With `quartiles`, the lines are quartiles of all rows instead of means.
     """
 
     dataset: str
@@ -39,10 +39,11 @@ class Grid:
     values: np.ndarray
     rows: pd.DataFrame
     incomplete: list[str]
+    quartiles: bool = False
 
     def of(self, column: str) -> np.ndarray:
         """Another column of the same rows, shaped as `values`."""
-        return _array(self.rows, column, self.values.shape)
+        return (_quartiles if self.quartiles else _array)(self.rows, column, self.values.shape)
 
 
 def metric_names(results: pd.DataFrame) -> list[str]:
@@ -154,16 +155,21 @@ def _array(rows: pd.DataFrame, column: str, shape: tuple[int, ...]) -> np.ndarra
     return means.reshape(shape)
 
 
+def _quartiles(rows: pd.DataFrame, column: str, shape: tuple[int, ...]) -> np.ndarray:
+    values = np.full(shape, np.nan)
+    for (contender, seed), own in rows.groupby(["contender", "seed_index"])[column]:
+        with np.errstate(invalid="ignore"):
+            values[:, contender, seed] = np.percentile(own, QUARTILES)
+    return values
+
+
 def _with_quartiles(grid: Grid) -> Grid:
     """Each seed's quartiles over the shifted sets, in place of the other lines."""
     rows = grid.rows[grid.rows.severity > 0]
-    values = np.full((len(QUARTILES), *grid.values.shape[1:]), np.nan)
-    for (contender, seed), own in rows.groupby(["contender", "seed_index"])[grid.metric]:
-        with np.errstate(invalid="ignore"):
-            values[:, contender, seed] = np.percentile(own, QUARTILES)
     pooled = grid.lines[grid.lines.severity < 0]
     lines = pooled.loc[pooled.index.repeat(len(QUARTILES))].reset_index(drop=True)
     lines["name"] = [
         f"{q}% of {count} sets" for q, count in zip(QUARTILES, lines.sets, strict=False)
     ]
-    return dataclasses.replace(grid, lines=lines, values=values[: len(lines)], rows=rows.iloc[:0])
+    values = _quartiles(rows, grid.metric, (len(lines), *grid.values.shape[1:]))
+    return dataclasses.replace(grid, lines=lines, values=values, rows=rows, quartiles=True)

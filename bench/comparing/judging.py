@@ -82,7 +82,7 @@ def differences(
         base = np.where(np.isnan(grid.values), np.nan, grid.values[:, [reference]])
         estimate = intervals.over_seeds(contrast(np.where(np.isnan(base), base, grid.values), base))
     by_example = np.zeros(estimate.mean.shape, bool)
-    if results_dir is None or grid.metric not in PER_EXAMPLE:
+    if results_dir is None or grid.quartiles or grid.metric not in PER_EXAMPLE:
         return Difference(estimate, by_example)
 
     for line, rows in grid.rows.groupby("line"):

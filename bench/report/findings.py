@@ -73,9 +73,11 @@ def _under_shift(summary: Comparison) -> Iterator[str]:
     )
     if len(clean) == len(shifted) == 1:
         changes = [x for x in map(Gap.between, shifted[0], clean[0]) if x.seeds]
+        judged = [x for x in changes if x.seeds > 1]
+        which = " with several seeds" * (len(judged) < len(changes))
         for sign, verb in ((-1, "worse"), (1, "better")):
-            if count := sum(x.sign * direction(grid.metric) == sign for x in changes):
-                yield f"Shift clearly makes it {verb} for {_share(count, len(changes))}."
+            if count := sum(x.sign * direction(grid.metric) == sign for x in judged):
+                yield f"Shift clearly makes it {verb} for {_share(count, len(judged))}{which}."
 
 
 def _against_the_floor(summary: Comparison) -> Iterator[str]:
@@ -104,7 +106,7 @@ def _place(line: pd.Series) -> str:
 
 def _share(count: int, total: int) -> str:
     if count == total:
-        return "every method" if total > 1 else "this method"
+        return "every method" if total > 1 else "the one method"
     return f"{count} of the {total} methods"
 
 

@@ -12,6 +12,7 @@ import jinja2
 import pandas as pd
 
 from shiftbench import atomic, studies
+from shiftbench.comparing.grid import CONTENDER
 from shiftbench.figures.gallery import Entry, gallery
 from shiftbench.report import claims, findings, provenance
 from shiftbench.report.explorer import explorer
@@ -64,6 +65,7 @@ def _section(rows: pd.DataFrame, results_dir: Path | None) -> dict[str, Any]:
     return {
         "networks": [name for name in rows.network.unique() if name],
         "seeds": rows.seed.nunique(),
+        "fewest_seeds": int(rows.groupby(CONTENDER).seed.nunique().min()),
         "runs": rows.run.nunique(),
         "test_sets": len(rows[["shift", "severity"]].drop_duplicates()),
         "devices": [name for name in rows.device.unique() if name],

@@ -114,6 +114,19 @@ def test_the_reference_need_not_pass_the_filter_nor_have_every_metric_or_seed(ad
     assert "method with mce" in command("compare", "--metric=mce", "--against=a")[2]
 
 
+def test_quartiles_of_ece_come_with_those_of_its_floor(add, command):
+    sets = enumerate(corrupted(fog=[0.5] * 5), 1)
+    rows = [row | {"ece": x / 10, "ece_floor": x / 100} for x, row in sets]
+    add("a", 0, 0.5, rows=rows)
+    add("b", 0, 0.5, rows=rows)
+    lines = command("compare", "--metric=ece", "--by=quartiles")[1].splitlines()
+    assert [x.split()[-2:] for x in lines if "% of 5" in x] == [
+        ["0.2000", "0.020"],
+        ["0.3000", "0.030"],
+        ["0.4000", "0.040"],
+    ]
+
+
 def test_a_suite_is_pooled_only_over_the_same_sets(add, command, cells):
     add("a", 0, 0, rows=corrupted(fog=[0.8, 0.4], snow=[0.6, 0.1]))
     add("b", 0, 0, rows=corrupted(fog=[0.9, 0.5], snow=[0.7]))

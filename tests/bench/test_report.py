@@ -120,6 +120,17 @@ def test_findings_claim_a_lead_only_where_the_paired_interval_does(file_runs):
     assert "cannot tell it from erratic." in said(table, "accuracy")
 
 
+def test_methods_with_one_seed_are_not_counted_as_unharmed(
+    file_runs, command, tmp_path, without_figures
+):
+    file_runs("steady", error_of(0.1, 0.05))
+    file_runs("other", error_of(0.1, 0.05))
+    table = file_runs("once", error_of(0.1, 0.05), seeds=1)
+    assert "worse for every method with several seeds." in said(table, "accuracy")
+    command("report")
+    assert "· 1 to 3 seeds ·" in (tmp_path / "results/report.html").read_text()
+
+
 def test_findings_read_ece_against_its_floor(file_runs):
     table = file_runs("fine", error_of(0.011, 0.05, wobble=0.1))
     assert "No method is shown to be above" in said(table, "ECE")
