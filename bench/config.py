@@ -33,7 +33,7 @@ NAMED_GROUPS = ("dataset", "network", "method", "calibrator")
 RUN_SETTINGS = (*NAMED_GROUPS, "train", "hold_out")
 """The parts of a config that decide a run's numbers, apart from the seed."""
 
-NAMING_THE_DATA = ("dataset.name", "dataset.path", "dataset.builder")
+NAMING_THE_DATA = ("dataset.name", "dataset.path", "dataset.builder", "dataset.target")
 """The data set's name stands for these in tables, so they are left out of the variant."""
 
 MOST_JOBS = 10_000

@@ -40,7 +40,8 @@ class OwnData(tabular.Reading):
 
     @property
     def label(self) -> str:
-        return name_of(self.path) if self.name in (None, "") else str(self.name)
+        name = name_of(self.path) if self.name in (None, "") else str(self.name)
+        return f"{name}/{self.target}" if self.target else name
 
     def load(self) -> Dataset:
         path = Path(self.path)

@@ -33,7 +33,7 @@ def test_a_table_is_learned_and_unseen_categories_take_that_away(table):
     rows = shiftbench.run(
         *table, "severities=5", "network.widths=[16]", "train.batch_size=16"
     ).set_index("shift")
-    assert rows.auc["clean"] == 1
+    assert (rows.dataset["clean"], rows.auc["clean"]) == ("t/y", 1)
     assert rows.auc["unseen_categories"] == pytest.approx(0.5, abs=0.15)
     assert rows.nll["unseen_categories"] > 0.6 > rows.nll["feature_noise"]
 
