@@ -67,7 +67,7 @@ def test_statistics_come_from_the_training_split_alone(tmp_path, random):
     data = OwnData(str(tmp_path / "rows.npz"), task="regression").load()
     expected = StandardScaler().fit(x[:60]).transform(x[70:])
     np.testing.assert_allclose(data.test.inputs, expected, rtol=1e-6)
-    np.testing.assert_array_equal(data.test.labels, y[70:].astype(np.float32), strict=True)
+    np.testing.assert_array_equal(data.test.labels, y[70:], strict=True)
     assert data.task.classes == ()
 
 
