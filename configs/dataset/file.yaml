@@ -1,5 +1,5 @@
 # @package _global_
-# Your own data, from dataset.path: a table, an .npz file, or images or texts in folders by class.
+# Your own table, .npz file, or folders of images or texts, from dataset.path.
 dataset:
   _target_: shiftbench.datasets.own.OwnData
   path: null

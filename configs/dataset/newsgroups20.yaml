@@ -1,5 +1,5 @@
 # @package _global_
-# 20 Newsgroups by scikit-learn (a download of 14 MB): even classes known, odd ones OOD.
+# 20 Newsgroups, fetched by scikit-learn: even classes known, odd ones OOD.
 defaults:
   - override /network: lstm
   - override /shift: [dropped_words, replaced_words]

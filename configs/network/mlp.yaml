@@ -1,5 +1,5 @@
 # @package _global_
-# Dense ReLU layers, 200 and 200 wide, with embeddings for a table's categories.
+# Dense ReLU layers, 200 and 200 wide, with embeddings for categories.
 network:
   _target_: shiftbench.methods.networks.mlp.MLP
   widths: [200, 200]

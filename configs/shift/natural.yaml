@@ -1,3 +1,3 @@
-# Tables and text: the rows with dataset.shift_values in dataset.shift_column.
+# Tables and text: the rows that dataset.shift_values holds out.
 natural:
   _target_: shiftbench.datasets.perturbations.NaturalShift
