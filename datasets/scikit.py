@@ -26,6 +26,22 @@ class BreastCancer:
 
 
 @dataclasses.dataclass(frozen=True)
+class Diabetes:
+    """Ten measurements of 442 patients, and the disease's progress (Efron et al., 2004)."""
+
+    split_seed: int = 0
+
+    def load(self) -> Dataset:
+        from sklearn.datasets import load_diabetes
+
+        shipped = load_diabetes(scaled=False)
+        parts = {"train": (shipped.data, shipped.target)}
+        rows = table_archive.from_arrays(Path("diabetes"), parts, np.array(shipped.feature_names))
+        reading = tabular.Reading(task="regression", split_seed=self.split_seed)
+        return tabular.assemble(rows, reading)
+
+
+@dataclasses.dataclass(frozen=True)
 class Newsgroups:
     """Lang's (1995) posts with their headers, split by date.
 
