@@ -10,7 +10,14 @@ from harness import Line, side_by_side
 
 
 def measure(peers: str, rounds: int) -> list[Line]:
-    return side_by_side(default_job, {}, rounds=min(rounds, 3))
+    return side_by_side(default_job, {}, rounds=min(rounds, 3)) + side_by_side(
+        every_method, {}, rounds=1
+    )
+
+
+def every_method() -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        return {"run -m method=all, nothing cached": timed(folder, "run", "-m", "method=all")}
 
 
 def default_job() -> dict[str, float]:
@@ -18,7 +25,6 @@ def default_job() -> dict[str, float]:
         return {
             "run method=ensemble, nothing cached": timed(folder, "run", "method=ensemble"),
             "run method=ensemble, repeated": timed(folder, "run", "method=ensemble"),
-            "run -m method=all, after that": timed(folder, "run", "-m", "method=all"),
             "compare": timed(folder, "compare"),
         }
 

@@ -18,13 +18,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
-    lines = []
+    print(f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}")
     for part in arguments.only:
         print(f"Timing {part}", file=sys.stderr)
         measure = importlib.import_module(part).measure
-        lines += measure(str(arguments.peers.absolute()), arguments.rounds)
-    print(f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}")
-    print(table(lines))
+        print(f"\n{table(measure(str(arguments.peers.absolute()), arguments.rounds))}", flush=True)
 
 
 if __name__ == "__main__":
