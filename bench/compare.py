@@ -16,6 +16,15 @@ from shiftbench.results import FIRST, LAST, spreadsheet_safe
 DEFAULT_METRICS = ("accuracy", "auc", "rmse", "nll", "ece", "crps", "coverage_90", "ood_auroc")
 """Each data set is shown with those of these that it has."""
 
+EVERY_METHOD_HAS = (
+    "confidence",
+    "expected_entropy",
+    "mutual_information",
+    "expected_kl",
+    "softmax_variance",
+    "energy",
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
@@ -110,7 +119,7 @@ def comparisons(
 ) -> list[Comparison]:
     """One for each data set and metric. `against` gives paired differences and the Brier skill."""
     if metrics is None:
-        metrics = [name for name in DEFAULT_METRICS if name in results]
+        metrics = [name for name in DEFAULT_METRICS if name in results] + _own_detection(results)
     found = [grid for metric in dict.fromkeys(metrics) for grid in grids(results, metric, by)]
     if against is None:
         made = [_plain(grid) for grid in found]
@@ -133,7 +142,7 @@ def render(made: Sequence[Comparison], form: str = "text", *, standard_error: bo
 
 def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
     """A single run on each of its test sets, with the headline metrics or with all."""
-    others = rows.columns.difference([*FIRST, *LAST]) if every_metric else []
+    others = rows.columns.difference([*FIRST, *LAST]) if every_metric else _own_detection(rows)
     first = rows.iloc[0]
     title = f"{contender_name(first)} on {first.dataset}, {first.network}, seed {first.seed}"
     parts = []
@@ -148,6 +157,12 @@ def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
         f"{rows.predict_seconds.sum():.1f} s, without compilation."
     )
     return "\n\n".join([tables.paragraph(title), *parts, cost])
+
+
+def _own_detection(rows: pd.DataFrame) -> list[str]:
+    """`ood_auroc` goes by entropy, so a method's own score is shown beside it."""
+    scores = [x.removeprefix("ood_auroc_") for x in rows if x.startswith("ood_auroc_")]
+    return [f"ood_auroc_{score}" for score in scores if score not in EVERY_METHOD_HAS]
 
 
 def _plain(grid: Grid) -> Comparison:

@@ -229,6 +229,11 @@ def test_other_code_or_other_inputs_are_never_pooled(add, command):
     assert all(x in text for x in ("clean (inputs i)", "clean (inputs j)", "code=c", "code=d"))
 
 
+def test_a_methods_own_ood_score_is_shown_by_default(add, cells):
+    add("knn", 0, 0.5, rows=[{"ood_auroc": 0.6, "ood_auroc_knn": 0.9, "ood_auroc_energy": 0.7}])
+    assert cells().metric.tolist() == ["accuracy", "ood_auroc", "ood_auroc_knn"]
+
+
 def test_many_methods_still_fit_100_columns(add, command):
     for index in range(12):
         for seed in range(2):
@@ -279,3 +284,12 @@ def test_an_empty_folder_or_unknown_metric_is_an_error(add, command):
     assert "holds no runs" in command("compare")[2]
     add("a", 0, 0.1)
     assert "Did you mean 'accuracy'?" in command("compare", "--metric", "acuracy")[2]
+
+
+@pytest.mark.parametrize("name", ["mnist_small", "mnist"])
+def test_the_reference_tables_open(checkout, cells, name):
+    table = cells(
+        "--results", checkout / "results" / "reference" / f"{name}.csv", "--metric", "nll"
+    )
+    assert set(table.seeds) == {3}
+    assert table.line.nunique() == 26
