@@ -6,6 +6,7 @@ import hashlib
 import importlib.machinery
 import importlib.metadata
 import importlib.util
+import re
 import sys
 import uuid
 from collections.abc import Iterator
@@ -104,5 +105,8 @@ def _library_version(package: str) -> str:
     try:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
-        owners = importlib.metadata.packages_distributions().get(package, [])
-        return " ".join(importlib.metadata.version(owner) for owner in sorted(owners))
+        # `packages_distributions` gives the same, in ten times the time.
+        entry = re.compile(rf"^{re.escape(package)}[/.]", re.MULTILINE)
+        installed = importlib.metadata.distributions()
+        owners = [x for x in installed if entry.search(x.read_text("RECORD") or "")]
+        return " ".join(sorted({owner.version for owner in owners}))

@@ -9,6 +9,7 @@ import types
 
 import numpy as np
 import pytest
+import yaml
 
 import shiftbench
 from shiftbench import evaluator
@@ -121,6 +122,10 @@ def test_a_network_typed_into_a_notebook_runs_and_is_trained_each_time(command, 
         assert status == 0
         assert "Training" in log
     assert shiftbench.load_results().run.nunique() == 1
+
+
+def test_a_library_counts_by_its_version_even_under_another_name():
+    assert code_behind("shiftbench.catalog")["yaml"] == yaml.__version__
 
 
 def test_one_pixel_or_label_changes_the_key(digits):
