@@ -22,7 +22,7 @@ NUMBER = re.compile(
 )
 """Also forms that are not read, such as `$4 550`, so that they are refused, not made categories."""
 
-IDENTIFIER = re.compile(r"(?i:(.*[-_ .])?(id|index|key|row))|.*[a-z](Id|ID)")
+IDENTIFIER = re.compile(r"(?i:(.*[-_ .])?(id|index|key|row))|.*[a-z](Id|ID)|Unnamed: [\d.]+")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -116,10 +116,13 @@ def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:
 
 
 def _counts_rows(name: str, values: np.ndarray) -> bool:
-    """Whole numbers that all differ, and either leave no gap or have an identifier's name."""
-    if (values != np.rint(values)).any() or len(np.unique(values)) < len(values):
+    """Whole numbers that nearly all differ, and leave no gap or have an identifier's name."""
+    known = values[~np.isnan(values)]
+    if (known % 1).any() or (distinct := len(np.unique(known))) <= MOST_DISTINCT_SHARE * len(
+        values
+    ):
         return False
-    return bool(IDENTIFIER.fullmatch(name) or np.ptp(values) == len(values) - 1)
+    return bool(IDENTIFIER.fullmatch(name) or np.ptp(known) == distinct - 1)
 
 
 def _coded(values: np.ndarray, train: np.ndarray) -> np.ndarray:

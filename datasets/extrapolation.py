@@ -15,7 +15,8 @@ class Extrapolation:
     """A ball in the standardised numeric columns holds all but `share` of the training rows.
 
     Training, validation and the clean test set keep the rows inside it. The others, from all
-    three, make test sets of equal size: the higher the severity, the farther out.
+    three, make test sets of equal size: the higher the severity, the farther out. Numbers are
+    then standardised anew, since rows that set their scale have become test rows.
     """
 
     share: float = 0.3
@@ -42,9 +43,23 @@ class Extrapolation:
         rows += np.array_split(outward, self.severities)
         if not all(map(len, rows)):
             raise InputError("shift=extrapolation leaves a split without rows: there are too few.")
-        train, validation, test, *beyond = (Split(inputs[ids], labels[ids]) for ids in rows)
+        kept = inputs[rows[0], :numbers].astype(np.float64)
+        mean, std = kept.mean(axis=0), np.where(np.ptp(kept, axis=0) > 0, kept.std(axis=0), 1)
+
+        def standardised(split: Split) -> Split:
+            scaled = split.inputs.copy()
+            scaled[:, :numbers] = (scaled[:, :numbers] - mean) / std
+            return Split(scaled, split.labels)
+
+        train, validation, test, *beyond = (standardised(Split(inputs[x], labels[x])) for x in rows)
         return dataclasses.replace(
-            data, train=train, validation=validation, test=test, withheld=tuple(beyond)
+            data,
+            train=train,
+            validation=validation,
+            test=test,
+            withheld=tuple(beyond),
+            ood={name: standardised(split) for name, split in data.ood.items()},
+            natural={name: standardised(split) for name, split in data.natural.items()},
         )
 
     def test_sets(self, name: str, data: Dataset, severities: Sequence[int]) -> list[TestSet]:

@@ -113,7 +113,10 @@ class ReplacedWords(Perturbation):
 
 @dataclasses.dataclass(frozen=True)
 class NaturalShift:
-    """A test set for each of `dataset.shift_values`, whose rows no other split has."""
+    """A test set for each of `dataset.shift_values`, whose rows no other split has.
+
+    They have no scale of severity, so no choice of severities leaves them out.
+    """
 
     @property
     def severities(self) -> int:
@@ -124,8 +127,4 @@ class NaturalShift:
             raise InputError(
                 f"shift={name} needs a table with dataset.shift_column and dataset.shift_values."
             )
-        return [
-            TestSet(f"{name}/{value}", split, severity)
-            for value, split in data.natural.items()
-            for severity in severities
-        ]
+        return [TestSet(f"{name}/{value}", split, 1) for value, split in data.natural.items()]

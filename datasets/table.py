@@ -100,6 +100,14 @@ class Table:
             except ValueError:
                 shown = cells.iloc[row][:40]
                 raise self.error(row, f"'{name}' holds '{shown}', not a number.") from None
+        marks = [cells.str.contains(x, regex=False).to_numpy(bool, na_value=0) for x in ",."]
+        if all(mark.any() for mark in marks):
+            first, second = sorted(mark.argmax() for mark in marks)
+            raise self.error(
+                second,
+                f"'{name}' holds both '{cells.iloc[first]}' and '{cells.iloc[second]}'. "
+                "Write numbers with one decimal mark and no separators.",
+            )
         return values
 
 

@@ -16,6 +16,8 @@ MOST_VALUES = 2**28
 MOST_UNASKED_CLASSES = 20
 MOST_CLASSES = 1_000
 LISTS = ("numeric", "categorical", "drop", "shift_values")
+NO_CLASS = set(columns.MISSING) - {"-", "none"}
+"""Those two are usual names of classes."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -99,6 +101,8 @@ def assemble(rows: Rows, reading: Reading, held_out: Sequence[str] = ()) -> Data
         )
 
     encoded, text, notes = _inputs(rows, reading, target, masks["train"])
+    if classes and reading.target:
+        notes += (f"{where} has the classes {_some(classes)}.",)
     inputs = encoded.inputs
     splits = {name: Split(inputs[mask], labels[mask]) for name, mask in masks.items()}
     return Dataset(
@@ -136,8 +140,15 @@ def _target(table: Table, name: str, task: str | None) -> tuple[np.ndarray, tupl
     if "" in classes:
         raise table.error((labels == classes.index("")).argmax(), f"the target '{name}' is empty.")
     counted = f"{table.path}: the target '{name}' has {len(classes):,} distinct values"
+    hint = " If it holds classes: dataset.task=classification."
+    if task is None and (gaps := np.array([x.lower() in NO_CLASS for x in classes])[labels]).any():
+        row = gaps.argmax()
+        raise table.error(
+            row,
+            f"the target '{name}' is missing. "
+            f"If '{classes[labels[row]]}' is a class: dataset.task=classification.",
+        )
     if task is None and columns.holds_numbers(table, name):
-        hint = " If it holds classes: dataset.task=classification."
         values = columns.numbers(table, name, hint=hint)
         if (missing := np.isnan(values)).any():
             raise table.error(missing.argmax(), f"the target '{name}' is missing.{hint}")
@@ -158,9 +169,12 @@ def _natural(table: Table, reading: Reading) -> dict[str, np.ndarray]:
     codes, values = table.categories(name)
     for value in reading.shift_values:
         if value not in values:
-            some = ", ".join(values[:20]) + ", ..." * (len(values) > 20)
-            raise InputError(f"{table.path}: '{name}' is never '{value}'. It has {some}.")
+            raise InputError(f"{table.path}: '{name}' is never '{value}'. It has {_some(values)}.")
     return {f"{name}={value}": codes == values.index(value) for value in reading.shift_values}
+
+
+def _some(values: Sequence[str]) -> str:
+    return ", ".join(values[:20]) + f" and {len(values) - 20:,} more" * (len(values) > 20)
 
 
 def _splits(
@@ -200,8 +214,9 @@ def _inputs(
         unused = (target, reading.shift_column, *reading.drop)
         names = [name for name in table.frame.columns if name not in unused]
         declared = {"numeric": reading.numeric, "categorical": reading.categorical}
-        encoded = columns.encode(table, names, train, **declared)
-        prose = [name for name in encoded.dropped if words.is_prose(table, name)]
+        kept = (*reading.numeric, *reading.categorical)
+        prose = [name for name in names if name not in kept and words.is_prose(table, name)]
+        encoded = columns.encode(table, [x for x in names if x not in prose], train, **declared)
         reasons = encoded.dropped | {x: f"free text; dataset.text={x} reads it" for x in prose}
         listed = ", ".join(f"'{name}' ({reason})" for name, reason in reasons.items())
         if encoded.inputs.size:

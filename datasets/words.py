@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from shiftbench.datasets.columns import Encoded
+from shiftbench.datasets.columns import Encoded, holds_numbers
 from shiftbench.datasets.errors import InputError
 from shiftbench.datasets.table import Table
 
@@ -37,7 +37,8 @@ def encode(table: Table, name: str, train: np.ndarray, *, vocabulary: int, lengt
 
 def is_prose(table: Table, name: str) -> bool:
     """Whether most cells differ, and most have three words or more."""
-    cells = table.frame[name].astype("string")
-    return bool(
-        2 * cells.nunique() > len(cells) and 2 * (cells.str.count(r"\S+") >= 3).sum() > len(cells)
-    )
+    if table.frame[name].dtype.kind != "O":
+        return False
+    codes, values = table.categories(name)
+    wordy = np.array([len(value.split(maxsplit=2)) == 3 for value in values])[codes]
+    return 2 * min(len(values), int(wordy.sum())) > len(codes) and not holds_numbers(table, name)

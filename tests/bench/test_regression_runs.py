@@ -82,7 +82,10 @@ def test_each_seed_gets_its_split_and_all_share_a_task(archive):
 
 def test_extrapolation_tests_beyond_every_training_row(archive):
     data = Extrapolation().withhold(StandardSplits(str(archive[0])).load())
-    reach = [np.abs(split.inputs) for split in (data.train, *data.withheld)]
+    stored = np.load(archive[0])
+    x_of = dict(zip(stored["y"], stored["x"][:, 0], strict=True))
+    centre = np.mean([x_of[y] for y in StandardSplits(str(archive[0])).load().train.labels])
+    reach = [np.abs([x_of[y] - centre for y in x.labels]) for x in (data.train, *data.withheld)]
     assert all(near.max() <= far.min() for near, far in itertools.pairwise(reach))
     assert sum(map(len, (data.train, data.validation, data.test, *data.withheld))) == ROWS
     assert len(data.train) == 252

@@ -12,6 +12,7 @@ from shiftbench import load_dataset
 from shiftbench.datasets import perturbations, words
 from shiftbench.datasets.columns import UNSEEN
 from shiftbench.datasets.errors import InputError
+from shiftbench.datasets.extrapolation import Extrapolation
 from shiftbench.datasets.own import OwnData
 from shiftbench.datasets.scikit import Newsgroups
 from shiftbench.datasets.splitting import hold_out
@@ -101,6 +102,17 @@ def test_useless_columns_are_left_out_by_name(load):
     assert load(PEOPLE.assign(price=np.arange(200) ** 2)).task.numbers == 3
 
 
+def test_identifiers_survive_neither_repeated_rows_nor_gaps(load):
+    ids = pd.Series(range(200)).replace({199: 0})
+    untidy = {"n": ids, "Unnamed: 0": ids**2, "user_id": (ids**2).mask(ids == 9)}
+    assert load(PEOPLE.assign(**untidy)).train.fingerprint == load().train.fingerprint
+
+
+def test_a_run_names_the_classes_which_may_look_like_gaps(load):
+    assert load(with_cell("ill", "None")).notes[-1].endswith("has the classes None, no, yes.")
+    assert load(with_cell("ill", "NA"), task="classification").task.classes == ("NA", "no", "yes")
+
+
 @pytest.mark.parametrize(
     ("frame", "settings", "message"),
     [
@@ -110,6 +122,9 @@ def test_useless_columns_are_left_out_by_name(load):
         (PEOPLE, {"task": "regression"}, "line 2: 'ill' holds"),
         (PEOPLE.assign(ill="no"), {}, "'ill' is 'no' in all"),
         (with_cell("ill", None), {}, "line 7: the target 'ill' is empty"),
+        (with_cell("ill", "NA"), {}, "line 7: the target 'ill' is missing. If 'NA' is a class"),
+        (with_cell("age", "12,5"), {}, "line 7: 'age' holds both '.*' and '12,5'"),
+        (PEOPLE.assign(age=[f"1 000 {100 + i}" for i in range(200)]), {}, "holds '1 000 100'"),
         (with_cell("age", "old"), {}, "line 7: 'age' holds 'old'"),
         (PEOPLE.assign(age="4 550,50"), {}, "line 2: 'age' holds '4 550,50'"),
         (PEOPLE.assign(age="45%"), {}, "line 2: 'age' holds '45%'"),
@@ -129,6 +144,7 @@ def test_the_natural_shift_keeps_its_rows_from_training(load):
     late = PEOPLE.year == 2021
     data = load(PEOPLE.assign(age=PEOPLE.age + 900 * late), shift_column="year", shift_values=2021)
     (test_set,) = perturbations.NaturalShift().test_sets("natural", data, [1])
+    assert perturbations.NaturalShift().test_sets("natural", data, []) == [test_set]
     assert (test_set.name, data.task.shape) == ("natural/year=2021", (2,))
     np.testing.assert_array_equal(test_set.split.labels, PEOPLE.ill[late] == "yes")
     assert len(data.train) + len(data.validation) + len(data.test) == (~late).sum()
@@ -180,6 +196,29 @@ def test_the_only_useful_column_may_be_text(load):
     frame = pd.DataFrame({"id": range(200), "note": [f"see you at {i}" for i in range(200)]})
     assert load(frame.assign(ill=PEOPLE.ill)).task.kind == "text"
     assert "dataset.text=note" in load(PEOPLE.assign(note=frame.note)).notes[0]
+
+
+def test_free_text_with_repeats_is_no_category(load):
+    frame = PEOPLE[["ill"]].assign(note=[f"see you at {i % 140}" for i in range(200)])
+    assert load(frame).task.kind == "text"
+    assert load(frame, categorical="note").task.kind == "table"
+
+
+def test_a_column_of_bytes_is_one_of_categories(tmp_path):
+    PEOPLE.assign(raw=[b"\xff", b"\xfe"] * 100).to_parquet(tmp_path / "raw.parquet")
+    assert OwnData(str(tmp_path / "raw.parquet"), target="ill").load().task.categories == (4, 3)
+
+
+def test_extrapolation_takes_no_scale_from_the_rows_that_it_tests_on(load):
+    whole = load(shift_column="year", shift_values=2021)
+    data = Extrapolation().withhold(whole)
+    ages = data.train.inputs[:, 0]
+    assert (ages.mean(), ages.std()) == pytest.approx((0, 1), abs=1e-5)
+    late = PEOPLE.year == 2021
+    line = np.polyfit(data.natural["year=2021"].inputs[:, 0], PEOPLE.age[late], 1)
+    splits = data.train, data.validation, data.test, *data.withheld
+    restored = np.polyval(line, np.concatenate([split.inputs[:, 0] for split in splits]))
+    np.testing.assert_allclose(np.sort(restored), np.sort(PEOPLE.age[~late]), atol=1e-3)
 
 
 def test_newsgroups_trains_on_the_even_classes(monkeypatch):
