@@ -60,6 +60,7 @@ def plan(experiments: Sequence[Experiment]) -> list[Job]:
             notes.append(
                 f"Skipping {experiment.labels.method}: {error}"
                 if suits(experiment.calibrator, data.task.problem)
+                or experiment.labels.calibrator == experiment.labels.method
                 else f"Skipping the calibrators that do not apply to {data.task.problem}."
             )
         else:

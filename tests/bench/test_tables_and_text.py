@@ -80,6 +80,12 @@ def test_all_methods_are_those_that_apply(table, capsys):
     assert "Skipping mixup" in said
 
 
+def test_a_method_that_is_a_calibrator_is_skipped_by_name(capsys):
+    configs = config.compose(["dataset=diabetes", "method=all"], multirun=True)
+    plan.plan([experiment.from_config(x) for x in configs])
+    assert "Skipping temperature" in capsys.readouterr().err
+
+
 def test_codes_survive_half_precision():
     task = Task((1,), ("a", "b"), (), (), False, "table", (2_000,))
     network = Network(MLP(widths=()), task, Layers(), nnx.Rngs(0))
