@@ -212,7 +212,22 @@ def _read_delimited(path: Path, text: TextIO, expected: re.Pattern[str], most_va
             f"there are more cells than the header's {len(names)}. "
             f"A cell that holds {delimiter!r} must be in quotes.",
         )
+    _check_short_rows(table, text, heights == 1)
     return table
+
+
+def _check_short_rows(table: Table, text: TextIO, one_line: np.ndarray) -> None:
+    """A row that lacks a cell would read as one whose last values are missing."""
+    assert table.delimiter is not None
+    last = max(np.flatnonzero(table.frame.columns != ""), default=0)
+    if not table.frame.iloc[:, last].hasnans:
+        return
+    text.seek(0)
+    delimiters = np.array([line.count(table.delimiter) for line in text])
+    filled = table.frame.notna().any(axis=1).to_numpy()
+    short = one_line & filled & (delimiters.take(table.frame.index - 1, mode="clip") < last)
+    if short.any():
+        raise table.error(short.argmax(), f"there are fewer cells than the header's {last + 1}.")
 
 
 def _header(path: Path, text: TextIO, expected: re.Pattern[str]) -> tuple[int, str, list[str]]:

@@ -10,7 +10,6 @@ from shiftbench.metrics.regression import Residuals
 
 HEADLINE = (
     "accuracy",
-    "auc",
     "nll",
     "brier",
     "ece",
@@ -20,6 +19,7 @@ HEADLINE = (
     "confidence",
     "expected_entropy",
     "ood_auroc",
+    "auc",
 )
 
 

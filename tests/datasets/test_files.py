@@ -116,7 +116,7 @@ def test_a_table_as_people_save_it(table, content, lines):
         ("x,y\n0,5,0,5\n1,5,0,5\n", "line 2: there are more cells"),
         ("Title\nx,y\n1,2\n0,5,0,5\n", "line 4"),
         ('x,y\n1,"2\n', "truncated or malformed"),
-        ("x,y\n1,2\n\n3", "line 4: 'y' is empty"),
+        ("x,y\n1,2\n\n3,", "line 4: 'y' is empty"),
         ("x,y\n1,2\n3,4%\n", "line 3: 'y' holds '4%'"),
         ("x\ty\n1\t2\n3\t1,234\n", "line 3: .* decimals or thousands"),
         ("x,y\n" + "1,2\n" * 51, "the limit is 100"),
@@ -153,3 +153,9 @@ def test_parquet(table):
         table(content, "data.parquet", most_values=5)
     with pytest.raises(InputError, match="truncated"):
         table(content[:-20], "data.parquet")
+
+
+def test_a_row_that_lacks_a_cell_is_refused_but_an_empty_one_is_not(table):
+    assert len(table(b"name,x,y\na,1,\n\nb,2,3\n").frame) == 2
+    with pytest.raises(InputError, match="line 4: there are fewer cells"):
+        table(b"name,x,y\na,1,\n\nb,3\n")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from shiftbench import catalog, config, evaluator
-from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.dataset import Dataset, Split
 from shiftbench.datasets.errors import Unsuitable
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.experiment import from_config
@@ -77,6 +77,10 @@ def test_contract(name, digits, random):
 )
 def test_every_network_can_step_and_predict(network, name, passes, digits):
     """Traced without compiling."""
+    if network == "lstm":
+        text = Split(np.ones((8, 5), np.int32), np.arange(8))
+        task = dataclasses.replace(digits.task, shape=(5,), kind="text", categories=(20,))
+        digits = Dataset(task, text, text, text)
     experiment = experiment_of(name, [f"network={network}", *SHALLOW.get(network, [])])
     (recipe,) = experiment.method.recipes(experiment.recipe)
     stepper, split = Stepper(recipe, digits.task, len(digits.train)), digits.train
