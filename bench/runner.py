@@ -51,8 +51,9 @@ def run_experiments(experiments: Sequence[Experiment]) -> Outcome:
     failed: dict[Job, InputError] = {}
     for group in grouped(unpredicted, lambda job: (job.data, job.cache)):
         failed |= _train(group)
+    to_predict = unpredicted.keys() - failed
     for group in grouped(jobs, _evaluated_together):
-        _predict({job: unpredicted[job] for job in group if job in unpredicted.keys() - failed})
+        _predict({job: unpredicted[job] for job in group if job in to_predict})
         for job in group:
             try:
                 if job not in failed:
@@ -141,21 +142,21 @@ def _predictor(job: Job, batch_size: int) -> tuple[evaluator.Ready, Cost]:
 
 
 def _record(job: Job) -> None:
+    pooled_as = job.experiment.pooled_as(job.data)
+
     def predicted(key: str) -> rows.Predicted:
         prediction, cost = _present(job.cache.prediction(job.predictor_key, key))
         test_set = job.sets[key]
         if np.isnan(prediction[0]).any():
             raise InputError(f"The predictions for {test_set.name} hold NaN.")
+        inputs = source_key(pooled_as or test_set.split, test_set.transform)
         about = {
             "shift": test_set.name,
             "severity": test_set.severity,
             "amount": test_set.amount,
             "unit": test_set.unit,
             "suite": test_set.suite,
-            "inputs": "#"
-            + source_key(job.experiment.pooled_as(job.data) or test_set.split, test_set.transform)[
-                :6
-            ],
+            "inputs": f"#{inputs[:6]}",
             **vars(cost),
         }
         return rows.Predicted(key, about, Predictions.of(prediction, test_set.split.labels))
