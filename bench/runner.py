@@ -96,7 +96,10 @@ def _train(jobs: Sequence[Job]) -> dict[Job, InputError]:
         labels = next(job.run.labels for job in jobs if group[0] in job.recipes)
         title = f"Training {len(group)} × {labels.network} ({labels.method})"
         with progress.bar(title, group[0].training.epochs) as advance:
-            results = training.train(group, data, lambda loss: advance(f"loss {loss:.4f}"))
+            started = [training.start(cohort, data) for cohort in training.cohorts(group, data)]
+            results = training.resume(
+                started, data, lambda now: advance(f"loss {now[0].losses[0][-1]:.4f}")
+            )
         for recipe, result in zip(group, results, strict=True):
             if isinstance(result, Trained):
                 cache.put_network(result, data)

@@ -1,9 +1,8 @@
-"""Get each epoch's examples to the device: once if they fit, otherwise piece by piece."""
+"""Get each epoch's examples to the devices: once if they fit, otherwise piece by piece."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from shiftbench.datasets.dataset import Array, Split
@@ -12,11 +11,15 @@ from shiftbench.methods.recipe import Recipe
 
 
 class Piece(NamedTuple):
-    """Examples on the device, and each member's batches as indices into them, [M, steps, B]."""
+    """Examples on the devices, and each member's batches as indices into them, [M, steps, B]."""
 
     inputs: Array
     labels: Array
     batches: np.ndarray
+
+
+Feeder = Callable[[Sequence[Recipe], int], Iterator[Piece]]
+"""From recipes and an epoch's number to that epoch's pieces."""
 
 
 def batch_shape(recipe: Recipe, examples: int) -> tuple[int, int]:
@@ -25,27 +28,30 @@ def batch_shape(recipe: Recipe, examples: int) -> tuple[int, int]:
     return examples // size, size
 
 
-def feeder(split: Split, recipes: Sequence[Recipe]) -> Callable[[int], Iterator[Piece]]:
-    """A function from an epoch's number to its pieces. Either way gives the same batches."""
+def feeder(split: Split, program: Recipe, members: int) -> Feeder:
+    """For at most `members` recipes at a time. Whole or in pieces, the batches are the same."""
     assert split.labels is not None
-    labels = split.labels
-    steps, size = batch_shape(recipes[0], len(split))
+    examples = split.inputs, split.labels
+    steps, size = batch_shape(program, len(split))
     room = parallel.room_for_data()
-    resident = jax.device_put((split.inputs, labels)) if split.inputs.nbytes <= room else None
+    resident = parallel.replicate(examples) if split.inputs.nbytes <= room else None
 
-    def pieces(epoch: int) -> Iterator[Piece]:
+    def pieces(recipes: Sequence[Recipe], epoch: int) -> Iterator[Piece]:
         orders = [
             np.random.default_rng([recipe.seed, recipe.member, epoch]).permutation(len(split))
             for recipe in recipes
         ]
         batches = np.array(orders, np.int32)[:, : steps * size].reshape(-1, steps, size)
         if resident:
-            yield Piece(resident[0], resident[1], batches)
+            yield Piece(*resident, batches)
             return
-        together = max(1, room // 4 // (len(recipes) * size * split.inputs[0].nbytes))
+        together = max(1, room // 4 // (members * size * split.inputs[0].nbytes))
         for first in range(0, steps, together):
             ids = batches[:, first : first + together]
             places = np.arange(ids.size, dtype=np.int32).reshape(ids.shape)
-            yield Piece(jax.device_put(split.inputs[ids.ravel()]), labels[ids.ravel()], places)
+            # The host sends each row once, and the devices pass them on to one another.
+            rows = np.resize(ids, parallel.divisible(ids.size))
+            inputs, labels = (parallel.scatter(array[rows]) for array in examples)
+            yield Piece(inputs, labels, places)
 
     return pieces

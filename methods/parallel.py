@@ -1,5 +1,7 @@
-"""How independent pieces of work share the hardware."""
+"""How work shares the hardware: the cores of a CPU, and the devices of one machine."""
 
+import dataclasses
+import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +9,16 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+MEMBERS, EXAMPLES = "members", "examples"
+
+MOST_BATCHED = 32
+"""How many members one batched program holds, which bounds its memory."""
 
 
 def on_cpu() -> bool:
@@ -24,13 +33,89 @@ def device_name() -> str:
 def run_each(program: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Run a compiled program on each item, and wait for the results.
 
-    A CPU runs an item on each core, which beats splitting small operations between cores. An
-    accelerator is handed them all without waiting in between.
+    A CPU runs an item on each core, which beats splitting small operations between cores. Other
+    hardware is handed them all in order, without waiting in between.
     """
-    if not on_cpu():
+    if not _threaded():
         return jax.block_until_ready([program(item) for item in items])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(lambda item: jax.block_until_ready(program(item)), items))
+
+
+def cohorts_at_once() -> int:
+    """Enough to keep every core of a CPU busy; elsewhere one cohort fills the devices."""
+    return 8 * (os.cpu_count() or 1) if _threaded() else 1
+
+
+def cohort_sizes(members: int, batched: bool) -> list[int]:
+    """Group `members` so that no device idles and no member is padding.
+
+    Those that do not batch well get a device each, and the last few an equal share of them.
+    """
+    devices = jax.local_device_count()
+    shares = [size for size in range(1, devices + 1) if devices % size == 0]
+    allowed = [*range(1, MOST_BATCHED + 1), *range(0, MOST_BATCHED * devices + 1, devices)]
+    sizes: list[int] = []
+    while members:
+        sizes.append(max(size for size in (allowed if batched else shares) if size <= members))
+        members -= sizes[-1]
+    return sizes
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """A cohort on a grid of all devices: rows hold equally many members, columns split batches."""
+
+    members: int
+    batched: bool
+
+    @property
+    def mesh(self) -> Mesh:
+        return _mesh(math.gcd(self.members, jax.local_device_count()))
+
+    def place(self, stacked: Item) -> Item:
+        return jax.device_put(stacked, NamedSharding(self.mesh, PartitionSpec(MEMBERS)))
+
+    def map(self, function: Callable[..., Result], stacked: Any, *shared: Any) -> Result:
+        """Inside a compiled program, `function(member, *shared)` along the first axis of a pytree.
+
+        `function` is written for whole batches. The compiler splits it between a row's devices, so
+        that means, such as BatchNorm's, and random draws are those of the whole batch.
+        """
+
+        def row(own: Any, shared: tuple[Any, ...]) -> Result:
+            def member(one: Any) -> Result:
+                return function(one, *shared)
+
+            return jax.vmap(member)(own) if self.batched else jax.lax.map(member, own)
+
+        return jax.shard_map(
+            row,
+            mesh=self.mesh,
+            in_specs=(PartitionSpec(MEMBERS), PartitionSpec()),
+            out_specs=PartitionSpec(MEMBERS),
+            axis_names={MEMBERS},
+            check_vma=False,
+        )(stacked, shared)
+
+    def take(self, arrays: Iterable[jax.Array], ids: jax.Array) -> list[jax.Array]:
+        """Inside `map`, the rows `ids` of each array, split between the member's devices."""
+        return [jax.lax.with_sharding_constraint(x[ids], PartitionSpec(EXAMPLES)) for x in arrays]
+
+
+def divisible(rows: int) -> int:
+    """The least number of rows, from `rows` up, of which the devices get equally many."""
+    return rows + -rows % jax.local_device_count()
+
+
+def replicate(tree: Item) -> Item:
+    """A copy on every device."""
+    return jax.device_put(tree, NamedSharding(_mesh(1), PartitionSpec()))
+
+
+def scatter(rows: Any) -> jax.Array:
+    """An equal part of a `divisible` number of rows on each device."""
+    return jax.device_put(rows, NamedSharding(_mesh(1), PartitionSpec(EXAMPLES)))
 
 
 def room_for_data() -> int:
@@ -65,5 +150,16 @@ def stack(trees: Iterable[Item]) -> Item:
 
 
 def unstack(tree: Item) -> list[Item]:
-    leaves, structure = jax.tree.flatten(tree)
-    return [jax.tree.unflatten(structure, parts) for parts in zip(*leaves, strict=True)]
+    """Part a pytree along its first axis. By way of the host, which compiles nothing."""
+    leaves, structure = jax.tree.flatten(jax.device_get(tree))
+    parts = [jax.tree.unflatten(structure, part) for part in zip(*leaves, strict=True)]
+    return jax.device_put(parts)
+
+
+def _mesh(rows: int) -> Mesh:
+    return Mesh(np.array(jax.local_devices()).reshape(rows, -1), (MEMBERS, EXAMPLES))
+
+
+def _threaded() -> bool:
+    """Devices that exchange results must start programs in one order, which threads would not."""
+    return on_cpu() and jax.local_device_count() == 1

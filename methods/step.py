@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -70,12 +71,13 @@ class Stepper:
         )
 
     def advance(
-        self, state: State, inputs: jax.Array, labels: jax.Array, batches: jax.Array
+        self, state: State, batches: jax.Array, take: Callable[[jax.Array], Sequence[jax.Array]]
     ) -> tuple[State, jax.Array]:
-        """A step for each row of indices in `batches`; also gives each step's loss."""
-        return jax.lax.scan(
-            lambda now, ids: self._step(now, inputs[ids], labels[ids]), state, batches
-        )
+        """A step for each row of indices in `batches`; also gives each step's loss.
+
+        `take` gives the inputs and labels at such indices.
+        """
+        return jax.lax.scan(lambda now, ids: self._step(now, *take(ids)), state, batches)
 
     def _step(self, state: State, inputs: jax.Array, labels: jax.Array) -> tuple[State, jax.Array]:
         training, objective = self.program.training, self.program.objective

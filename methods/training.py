@@ -1,4 +1,4 @@
-"""The one training loop: data on the device, and many steps in each compiled call."""
+"""The one training loop: data on the devices, and many steps in each compiled call."""
 
 import dataclasses
 import functools
@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from shiftbench.datasets.dataset import Dataset, Split
@@ -21,76 +22,134 @@ from shiftbench.methods.step import State, Stepper, blueprint
 BLOW_UP = 100
 """An epoch whose loss is this many times the untrained network's has diverged."""
 
+Cohort = tuple[Recipe, ...]
+"""Recipes of one program that run in one compiled call."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Trained:
-    """`seconds` is this network's share of the training time, without compilation."""
+    """`seconds` is this network's share of the training time, without compilation.
+
+    `losses` holds each epoch's mean loss.
+    """
 
     recipe: Recipe
     network: Network
     collected: Any
     seconds: float
+    losses: tuple[float, ...] = ()
 
 
-def train(
-    recipes: Sequence[Recipe], data: Dataset, on_epoch: Callable[[float], None] = lambda loss: None
-) -> list[Trained | InputError]:
-    """Train recipes that differ only in seed and member; `on_epoch` gets their mean loss.
+@dataclasses.dataclass(frozen=True)
+class Progress:
+    """A cohort between two epochs. Nothing in it depends on the number of devices.
 
-    One that diverges gives an error in place of its network, and does not harm the others. On a
-    CPU each member runs alone, so it does not depend on which others are trained with it.
+    Members lie along the first axis of each array in `state`. For each member, `losses` holds the
+    finished epochs' mean losses, and `first_losses` the loss of the first step, once it is taken.
     """
-    (program,) = {recipe.program() for recipe in recipes}
-    stepper = Stepper(program, data.task, len(data.train))
-    example = jax.ShapeDtypeStruct((1, *data.task.shape), np.float32)
-    batched = parallel.batches_well(
-        lambda network, x: network(x, Mode()), blueprint(program, data.task), example
-    )
-    encoded = likelihood_of(data.task).encode(np.asarray(data.train.labels))
-    pieces = feeding.feeder(Split(data.train.inputs, encoded), recipes)
-    states = [_initial(stepper, recipe.keys()) for recipe in recipes]
-    groups = [parallel.stack(states)] if batched else states
 
-    errors: dict[Recipe, InputError] = {}
-    seconds = 0.0
-    for epoch in range(program.training.epochs):
-        parts = []
-        for inputs, labels, batches in pieces(epoch):
-            orders = [batches] if batched else list(batches)
-            advance = _advance.lower(
-                stepper, batched, groups[0], inputs, labels, orders[0]
-            ).compile()
-            start = time.perf_counter()
-            calls = [
-                (group, inputs, labels, order) for group, order in zip(groups, orders, strict=True)
-            ]
-            results = parallel.run_each(functools.partial(_call, advance), calls)
-            seconds += time.perf_counter() - start
-            groups = [group for group, _ in results]
-            parts.append(np.vstack([losses for _, losses in results]))
-        losses = np.hstack(parts).tolist()
-        if epoch == 0:
-            limits = [BLOW_UP * (1 + abs(steps[0])) for steps in losses]
-        means = [sum(steps) / len(steps) for steps in losses]
-        for recipe, loss, limit in zip(recipes, means, limits, strict=True):
-            if not abs(loss) < limit:
+    recipes: Cohort
+    state: State
+    losses: Sequence[Sequence[float]]
+    first_losses: Sequence[float] = ()
+    seconds: float = 0.0
+
+    @property
+    def epoch(self) -> int:
+        return len(self.losses[0])
+
+    @property
+    def finished(self) -> bool:
+        """After the last epoch, or after one in which every member diverged."""
+        if self.epoch in (0, self.recipes[0].training.epochs):
+            return self.epoch > 0
+        return not any(self._sound(index, -1) for index in range(len(self.recipes)))
+
+    def error(self, index: int) -> InputError | None:
+        """Why the member at `index` is of no use, if it has diverged."""
+        recipe = self.recipes[index]
+        for epoch, loss in enumerate(self.losses[index]):
+            if not self._sound(index, epoch):
                 sign = f"the loss of member {recipe.member} was {loss:.3g} in epoch {epoch + 1}"
-                errors.setdefault(recipe, diverged(recipe, sign))
-        if len(errors) == len(recipes):
-            break
-        on_epoch(sum(means) / len(means))
+                return diverged(recipe, sign)
+        return None
 
-    states = parallel.unstack(groups[0]) if batched else groups
+    def _sound(self, index: int, epoch: int) -> bool:
+        return abs(self.losses[index][epoch]) < BLOW_UP * (1 + abs(self.first_losses[index]))
+
+
+def train(recipes: Sequence[Recipe], data: Dataset) -> list[Trained | InputError]:
+    """Train recipes that differ only in seed and member, from the start."""
     return [
-        errors.get(recipe) or _trained(stepper, recipe, state, seconds / len(recipes))
-        for recipe, state in zip(recipes, states, strict=True)
+        result
+        for wave in waves(cohorts(recipes, data))
+        for result in resume([start(cohort, data) for cohort in wave], data)
     ]
+
+
+def cohorts(recipes: Sequence[Recipe], data: Dataset) -> list[Cohort]:
+    """Recipes of one program, in order, grouped as suits this hardware.
+
+    On a CPU each member runs alone, so it does not depend on which others are trained with it.
+    """
+    stepper = _stepper(recipes, data)
+    sizes = parallel.cohort_sizes(len(recipes), _batched(stepper))
+    ends = np.cumsum(sizes)
+    return [tuple(recipes[end - size : end]) for size, end in zip(sizes, ends, strict=True)]
+
+
+def waves(waiting: Sequence[Cohort]) -> list[Sequence[Cohort]]:
+    """The cohorts to start and resume together; more would only take memory."""
+    size = parallel.cohorts_at_once()
+    return [waiting[first : first + size] for first in range(0, len(waiting), size)]
+
+
+def start(cohort: Cohort, data: Dataset) -> Progress:
+    """Before the first epoch."""
+    stepper = _stepper(cohort, data)
+    state = _initial(stepper, _layout(stepper, cohort), [recipe.keys() for recipe in cohort])
+    return Progress(cohort, state, [()] * len(cohort))
+
+
+def start_outline(cohort: Cohort, data: Dataset) -> Progress:
+    """What `start` would give, with shapes in place of arrays."""
+    state = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct((len(cohort), *x.shape), x.dtype),
+        _member_outline(_stepper(cohort, data)),
+    )
+    return Progress(cohort, state, [()] * len(cohort))
+
+
+def resume(
+    progresses: Sequence[Progress],
+    data: Dataset,
+    on_epoch: Callable[[Sequence[Progress]], None] = lambda progresses: None,
+) -> list[Trained | InputError]:
+    """Carry cohorts of one program on to the end, each from its own epoch; a result per recipe.
+
+    `on_epoch` gets all of them, in order, whenever the unfinished ones have gained an epoch. A
+    member that diverges gives an error in place of its network, and does not harm the others.
+    """
+    stepper = _stepper([recipe for each in progresses for recipe in each.recipes], data)
+    encoded = likelihood_of(data.task).encode(np.asarray(data.train.labels))
+    members = parallel.cohorts_at_once() * max(len(each.recipes) for each in progresses)
+    pieces = feeding.feeder(Split(data.train.inputs, encoded), stepper.program, members)
+    current = [
+        dataclasses.replace(each, state=_layout(stepper, each.recipes).place(each.state))
+        for each in progresses
+    ]
+    while active := {index: each for index, each in enumerate(current) if not each.finished}:
+        later = dict(zip(active, _epoch(stepper, list(active.values()), pieces), strict=True))
+        current = [later.get(index, each) for index, each in enumerate(current)]
+        on_epoch(current)
+    return [result for each in current for result in _results(stepper, each)]
 
 
 def outline(recipe: Recipe, data: Dataset) -> Trained:
     """What `train` would give, with shapes in place of arrays."""
-    stepper = Stepper(recipe.program(), data.task, len(data.train))
-    return _trained(stepper, recipe, _initial.eval_shape(stepper, recipe.keys()), 0.0)
+    stepper = _stepper([recipe], data)
+    state = _member_outline(stepper)
+    return Trained(recipe, stepper.network(state.params, state.buffers), state.collected, 0.0)
 
 
 def diverged(recipe: Recipe, sign: str) -> InputError:
@@ -98,18 +157,86 @@ def diverged(recipe: Recipe, sign: str) -> InputError:
     return InputError(f"Training diverged: {sign}. Lower train.learning_rate, which is {rate:g}.")
 
 
-def _trained(stepper: Stepper, recipe: Recipe, state: State, seconds: float) -> Trained:
-    return Trained(recipe, stepper.network(state.params, state.buffers), state.collected, seconds)
+def _epoch(stepper: Stepper, active: Sequence[Progress], pieces: feeding.Feeder) -> list[Progress]:
+    layouts = [_layout(stepper, each.recipes) for each in active]
+    states, parts, seconds = [each.state for each in active], [], 0.0
+    for fed in zip(*(pieces(each.recipes, each.epoch) for each in active), strict=True):
+        calls = list(zip(layouts, states, fed, strict=True))
+        alike = {call[0]: call for call in calls}
+        programs = {key: advance.lower(stepper, *call).compile() for key, call in alike.items()}
+        ready = [functools.partial(programs[layout], *rest) for layout, *rest in calls]
+        began = time.perf_counter()
+        results = parallel.run_each(lambda call: call(), ready)
+        seconds += time.perf_counter() - began
+        states = [state for state, _ in results]
+        parts.append([losses for _, losses in results])
+    share = seconds / sum(len(each.recipes) for each in active)
+    return [
+        _after(each, state, np.hstack(losses).tolist(), share * len(each.recipes))
+        for each, state, *losses in zip(active, states, *parts, strict=True)
+    ]
 
 
-_initial = jax.jit(Stepper.initial, static_argnums=0)
+def _after(before: Progress, state: State, losses: list[list[float]], seconds: float) -> Progress:
+    """One epoch later, in which each member's steps had `losses`."""
+    pairs = zip(before.losses, losses, strict=True)
+    return Progress(
+        before.recipes,
+        state,
+        [(*curve, sum(steps) / len(steps)) for curve, steps in pairs],
+        before.first_losses or [steps[0] for steps in losses],
+        before.seconds + seconds,
+    )
+
+
+def _results(stepper: Stepper, progress: Progress) -> list[Trained | InputError]:
+    state, seconds = progress.state, progress.seconds / len(progress.recipes)
+    kept = parallel.unstack((state.params, state.buffers, state.collected))
+    members = zip(progress.recipes, kept, progress.losses, strict=True)
+    return [
+        progress.error(index)
+        or Trained(recipe, stepper.network(params, buffers), collected, seconds, tuple(losses))
+        for index, (recipe, (params, buffers, collected), losses) in enumerate(members)
+    ]
+
+
+def _stepper(recipes: Sequence[Recipe], data: Dataset) -> Stepper:
+    (program,) = {recipe.program() for recipe in recipes}
+    return Stepper(program, data.task, len(data.train))
+
+
+def _batched(stepper: Stepper) -> bool:
+    example = jax.ShapeDtypeStruct((1, *stepper.task.shape), np.float32)
+    return parallel.batches_well(_forward, blueprint(stepper.program, stepper.task), example)
+
+
+def _forward(network: Network, inputs: jax.Array) -> jax.Array:
+    return network(inputs, Mode())
+
+
+def _layout(stepper: Stepper, cohort: Cohort) -> parallel.Layout:
+    return parallel.Layout(len(cohort), _batched(stepper))
+
+
+def _member_outline(stepper: Stepper) -> State:
+    return _member.eval_shape(stepper, stepper.program.keys())
+
+
+_member = jax.jit(Stepper.initial, static_argnums=0)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _advance(stepper: Stepper, batched: bool, *arguments: Any) -> tuple[State, jax.Array]:
-    each = jax.vmap(stepper.advance, in_axes=(0, None, None, 0)) if batched else stepper.advance
-    return each(*arguments)
+def _initial(stepper: Stepper, layout: parallel.Layout, keys: list[jax.Array]) -> State:
+    return layout.map(functools.partial(_member, stepper), jnp.stack(keys))
 
 
-def _call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    return function(*arguments)
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def advance(
+    stepper: Stepper, layout: parallel.Layout, state: State, piece: feeding.Piece
+) -> tuple[State, jax.Array]:
+    """A cohort's state after the steps of a piece, and their losses [M, steps]."""
+
+    def member(own: tuple[State, jax.Array], *examples: jax.Array) -> tuple[State, jax.Array]:
+        return stepper.advance(own[0], own[1], lambda ids: layout.take(examples, ids))
+
+    return layout.map(member, (state, piece.batches), piece.inputs, piece.labels)

@@ -23,17 +23,17 @@ def run(tmp_path):
 def work(monkeypatch):
     """Lists the members that get trained and the sets that get predicted."""
     done = []
-    train, predict = training.train, evaluator.predict
+    resume, predict = training.resume, evaluator.predict
 
-    def counted_train(recipes, *rest):
-        done.extend(recipe.member for recipe in recipes)
-        return train(recipes, *rest)
+    def counted_resume(progresses, *rest):
+        done.extend(recipe.member for each in progresses for recipe in each.recipes)
+        return resume(progresses, *rest)
 
     def counted_predict(predictors, test_set, *rest):
         done.append((test_set.name, test_set.severity))
         return predict(predictors, test_set, *rest)
 
-    monkeypatch.setattr(training, "train", counted_train)
+    monkeypatch.setattr(training, "resume", counted_resume)
     monkeypatch.setattr(evaluator, "predict", counted_predict)
     return done
 

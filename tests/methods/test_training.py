@@ -1,11 +1,12 @@
 import dataclasses
+import json
 
 import jax
 import numpy as np
 import pytest
 
 from shiftbench import InputError
-from shiftbench.methods import parallel
+from shiftbench.methods import parallel, training
 from shiftbench.methods.networks.lenet import LeNet
 from shiftbench.methods.recipe import Recipe, Training
 from shiftbench.methods.training import train
@@ -23,6 +24,28 @@ def test_a_member_does_not_depend_on_its_company_on_a_cpu(digits):
     recipes = members(3, epochs=2)
     together, (alone,) = train(recipes, digits), train(recipes[1:2], digits)
     np.testing.assert_array_equal(weights(together[1]), weights(alone))
+
+
+def reread(progress, data):
+    """As from a file: arrays on the host, in the outline's structure, and the rest as JSON."""
+    outline = training.start_outline(progress.recipes, data)
+    arrays = jax.device_get(jax.tree.leaves(progress.state))
+    shapes, structure = jax.tree.flatten(outline.state)
+    assert [(x.shape, x.dtype) for x in arrays] == [(x.shape, x.dtype) for x in shapes]
+    plain = json.loads(json.dumps([progress.losses, progress.first_losses, progress.seconds]))
+    return training.Progress(outline.recipes, jax.tree.unflatten(structure, arrays), *plain)
+
+
+def test_cohorts_resume_from_different_epochs_to_the_same_bits(digits):
+    history = [[training.start(x, digits) for x in training.cohorts(members(3, epochs=2), digits)]]
+    undisturbed = training.resume(history[0], digits, history.append)
+    stopped, epochs = [reread(history[i][i], digits) for i in range(3)], []
+    resumed = training.resume(stopped, digits, lambda now: epochs.append([x.epoch for x in now]))
+    assert epochs == [[1, 2, 2], [2, 2, 2]]
+    for one, other in zip(undisturbed, resumed, strict=True):
+        np.testing.assert_array_equal(weights(one), weights(other))
+        assert one.losses == other.losses
+        assert one.losses[1] < one.losses[0]
 
 
 def test_no_two_seeds_or_members_share_randomness():
