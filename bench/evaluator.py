@@ -49,33 +49,42 @@ def batch_size(wanted: int | None, data: Dataset) -> int:
 
 
 def compile_predictor(predictor: Predictor | Untraceable, batch_shape: tuple[int, ...]) -> Ready:
-    """Predictors that differ only in their weights share the compilation."""
+    """Predictors that differ only in their weights share the compilation.
+
+    Each device gets all the weights, and an equal part of every batch.
+    """
+    shape = (parallel.divisible(batch_shape[0]), *batch_shape[1:])
     if isinstance(predictor, Untraceable):
-        return predictor.prepare(batch_shape)
-    weights, structure = jax.tree.flatten(jax.device_put(predictor))
-    batch = jax.ShapeDtypeStruct(batch_shape, np.float32)
-    program = _pooled.lower(structure, 1, weights, batch).compile()
+        return predictor.prepare(shape)
+    weights, structure = jax.tree.flatten(parallel.replicate(predictor))
+    batch = parallel.scattered(shape)
+    program = pooled.lower(structure, 1, weights, batch).compile()
     needed = getattr(program.memory_analysis(), "temp_size_in_bytes", 0)
     if needed > parallel.room_for_activations():
-        parts = min(len(batch), 2 ** math.ceil(math.log2(needed / parallel.room_for_activations())))
-        program = _pooled.lower(structure, parts, weights, batch).compile()
-    passes = len(jax.eval_shape(predictor, batch)[0])
+        parts = 2 ** math.ceil(math.log2(needed / parallel.room_for_activations()))
+        program = pooled.lower(structure, parts, weights, batch).compile()
+    passes = len(jax.eval_shape(predictor, jax.ShapeDtypeStruct(shape, np.float32))[0])
     on_batch = functools.partial(program, weights)
     return Ready(lambda piece: jax.device_get(parallel.run_each(on_batch, piece.batches)), passes)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _pooled(structure: Any, parts: int, weights: list[jax.Array], inputs: jax.Array) -> Prediction:
-    """The batch goes through in `parts`, one after another, to bound the memory in use."""
+def pooled(structure: Any, parts: int, weights: list[jax.Array], inputs: jax.Array) -> Prediction:
+    """Each device's rows go through in `parts`, one after another, to bound the memory in use."""
     predictor = jax.tree.unflatten(structure, weights)
+    return parallel.by_rows(functools.partial(_in_parts, parts), predictor, inputs)
+
+
+def _in_parts(most: int, predictor: Predictor, inputs: jax.Array) -> Prediction:
     count = len(inputs)
+    parts = min(most, count)
     ids = np.minimum(np.arange(count + -count % parts), count - 1).reshape(parts, -1)
     # Accelerators otherwise round the factors of products, by more than predictions may differ.
     with jax.default_matmul_precision("highest"):
         if parts == 1:
             return predictor(inputs).pool()
-        pooled = jax.lax.map(lambda part: predictor(part).pool(), inputs[ids])
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], pooled)
+        each = jax.lax.map(lambda part: predictor(part).pool(), inputs[ids])
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], each)
 
 
 def predict(
@@ -83,15 +92,19 @@ def predict(
 ) -> list[tuple[Prediction, float]]:
     """Each predictor's prediction on the host, and the seconds that it took.
 
-    The shifted images are made once for all predictors, outside their time.
+    The shifted images are made once for all predictors, outside their time, on the devices that
+    use them.
     """
-    starts = range(0, len(test_set.split), batch_size)
-    per_piece = max(1, PIECE_VALUES // (batch_size * test_set.split.inputs[0].size))
+    size = parallel.divisible(batch_size)
+    starts = range(0, len(test_set.split), size)
+    per_piece = max(1, PIECE_VALUES // (size * test_set.split.inputs[0].size))
     parts: list[list[Prediction]] = [[] for _ in predictors]
     seconds = [0.0] * len(predictors)
     for first in range(0, len(starts), per_piece):
         piece = starts[first : first + per_piece]
-        batches = parallel.run_each(lambda start: test_set.batch(start, batch_size), piece)
+        batches = parallel.run_each(
+            lambda start: test_set.batch(start, size, parallel.by_rows), piece
+        )
         for index, predictor in enumerate(predictors):
             began = time.perf_counter()
             parts[index] += predictor.predict(Piece(test_set.name, piece, batches))

@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
+import operator
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import numpy as np
@@ -17,6 +18,9 @@ Transform = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
 
 The amount is traced, so all severities share one compilation.
 """
+
+Spread = Callable[[Callable[[Any, Any], jax.Array], Any, Any], jax.Array]
+"""`(function, shared, rows) -> function(shared, rows)`, on whichever devices it chooses."""
 
 
 @runtime_checkable
@@ -95,20 +99,24 @@ class TestSet:
     transform: Transform | None = None
     suite: str = ""
 
-    def batch(self, start: int, size: int) -> jax.Array:
+    def batch(self, start: int, size: int, spread: Spread = operator.call) -> jax.Array:
         """Images [size, H, W, C] in [0, 1], padded with the last example so that one shape serves.
 
         A shift's randomness depends on its name, the severity and the example's id alone.
         """
         ids = np.minimum(np.arange(start, start + size), len(self.split) - 1)
         stream = np.uint32(zlib.crc32(f"{self.name} {self.severity}".encode()))
-        return _shifted(self.transform, self.split.inputs[ids], ids, stream, self.amount)
+        rows = self.split.inputs[ids], ids
+        return _shifted(self.transform, spread, (stream, self.amount), rows)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _shifted(
-    transform: Transform | None, stored: jax.Array, ids: jax.Array, stream: int, amount: jax.Array
-) -> jax.Array:
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _shifted(transform: Transform | None, spread: Spread, shared: Any, rows: Any) -> jax.Array:
+    return spread(functools.partial(_shift_rows, transform), shared, rows)
+
+
+def _shift_rows(transform: Transform | None, shared: Any, rows: Any) -> jax.Array:
+    (stream, amount), (stored, ids) = shared, rows
     images = to_unit_range(stored)
     if transform is None:
         return images

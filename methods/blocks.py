@@ -1,11 +1,12 @@
 """Work on large [N, K] arrays in blocks of rows that stay in the processor's cache."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
+
+from shiftbench.datasets.cores import cores
 
 Result = TypeVar("Result")
 
@@ -20,7 +21,7 @@ def map_blocks(function: Callable[[slice], Result], rows: int, width: int) -> li
     """`function` on consecutive slices of `rows` rows of `width` values each, on all cores."""
     step = max(1, BLOCK_VALUES // width)
     blocks = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-    workers = min(os.cpu_count() or 1, 8, len(blocks) // 4)
+    workers = min(cores(), 8, len(blocks) // 4)
     if workers < 2:
         return [function(block) for block in blocks]
     shares = [

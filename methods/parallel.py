@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -11,6 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from shiftbench.datasets.cores import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,8 +27,9 @@ def on_cpu() -> bool:
 
 
 def device_name() -> str:
-    device = jax.devices()[0]
-    return "cpu" if on_cpu() else f"{device.platform} ({device.device_kind})"
+    device, *others = jax.local_devices()
+    name = "cpu" if on_cpu() else f"{device.platform} ({device.device_kind})"
+    return f"{1 + len(others)} × {name}" if others else name
 
 
 def run_each(program: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -38,13 +40,13 @@ def run_each(program: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     """
     if not _threaded():
         return jax.block_until_ready([program(item) for item in items])
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(lambda item: jax.block_until_ready(program(item)), items))
 
 
 def cohorts_at_once() -> int:
     """Enough to keep every core of a CPU busy; elsewhere one cohort fills the devices."""
-    return 8 * (os.cpu_count() or 1) if _threaded() else 1
+    return 4 * cores() if _threaded() else 1
 
 
 def cohort_sizes(members: int, batched: bool) -> list[int]:
@@ -98,9 +100,23 @@ class Layout:
             check_vma=False,
         )(stacked, shared)
 
-    def take(self, arrays: Iterable[jax.Array], ids: jax.Array) -> list[jax.Array]:
-        """Inside `map`, the rows `ids` of each array, split between the member's devices."""
-        return [jax.lax.with_sharding_constraint(x[ids], PartitionSpec(EXAMPLES)) for x in arrays]
+    def take(self, rows: jax.Array, ids: jax.Array) -> jax.Array:
+        """Inside `map`, `rows[ids]` split between the member's devices, evenly or not."""
+        return jax.lax.with_sharding_constraint(rows[ids], PartitionSpec(EXAMPLES))
+
+
+def by_rows(function: Callable[[Any, Any], Result], shared: Any, rows: Any) -> Result:
+    """Inside a compiled program, `function(shared, rows)` with a part of the rows on each device.
+
+    Their number must be `divisible`, and each row of the result must depend on its own row alone.
+    """
+    return jax.shard_map(
+        function,
+        mesh=_mesh(1),
+        in_specs=(PartitionSpec(), PartitionSpec(EXAMPLES)),
+        out_specs=PartitionSpec(EXAMPLES),
+        check_vma=False,
+    )(shared, rows)
 
 
 def divisible(rows: int) -> int:
@@ -115,12 +131,17 @@ def replicate(tree: Item) -> Item:
 
 def scatter(rows: Any) -> jax.Array:
     """An equal part of a `divisible` number of rows on each device."""
-    return jax.device_put(rows, NamedSharding(_mesh(1), PartitionSpec(EXAMPLES)))
+    return jax.device_put(rows, _by_example())
+
+
+def scattered(shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:
+    """Stands for float32 rows as `scatter` and `by_rows` leave them, to compile ahead of time."""
+    return jax.ShapeDtypeStruct(shape, np.float32, sharding=_by_example())
 
 
 def room_for_data() -> int:
-    """How many bytes of training data may lie on the device: a third of it, or 2 GB on a CPU."""
-    memory = jax.devices()[0].memory_stats() or {}
+    """How many bytes of training data may lie on each device: a third of it, or 2 GB on a CPU."""
+    memory = jax.local_devices()[0].memory_stats() or {}
     return memory.get("bytes_limit", 3 * 2**31) // 3
 
 
@@ -158,6 +179,10 @@ def unstack(tree: Item) -> list[Item]:
 
 def _mesh(rows: int) -> Mesh:
     return Mesh(np.array(jax.local_devices()).reshape(rows, -1), (MEMBERS, EXAMPLES))
+
+
+def _by_example() -> NamedSharding:
+    return NamedSharding(_mesh(1), PartitionSpec(EXAMPLES))
 
 
 def _threaded() -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from shiftbench.datasets.dataset import Split
 from shiftbench.datasets.testsets import TestSet
+from shiftbench.methods import parallel
 from shiftbench.methods.layers import Mode
 from shiftbench.methods.networks.network import Network
 
@@ -27,9 +28,11 @@ def over_split(
     function: Callable[[Any, jax.Array], Result], weights: Any, split: Split
 ) -> Iterator[Result]:
     """`function(weights, inputs)` batch by batch, compiled once; it gives a row for each input."""
-    size, inputs = min(BATCH, len(split)), TestSet("pass", split)
+    size, inputs = parallel.divisible(min(BATCH, len(split))), TestSet("pass", split)
+    copies = parallel.replicate(weights)
     for start in range(0, len(split), size):
-        rows = jax.device_get(_compiled(function, weights, inputs.batch(start, size)))
+        batch = inputs.batch(start, size, parallel.by_rows)
+        rows = jax.device_get(_compiled(function, copies, batch))
         yield jax.tree.map(operator.itemgetter(slice(len(split) - start)), rows)
 
 
@@ -38,7 +41,7 @@ def _compiled(
     function: Callable[[Any, jax.Array], Result], weights: Any, inputs: jax.Array
 ) -> Result:
     with jax.default_matmul_precision("highest"):
-        return function(weights, inputs)
+        return parallel.by_rows(function, weights, inputs)
 
 
 def _features(network: Network, inputs: jax.Array) -> jax.Array:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -71,13 +72,17 @@ class Stepper:
         )
 
     def advance(
-        self, state: State, batches: jax.Array, take: Callable[[jax.Array], Sequence[jax.Array]]
+        self,
+        state: State,
+        inputs: jax.Array,
+        labels: jax.Array,
+        batches: jax.Array,
+        take: Callable[[jax.Array, jax.Array], jax.Array] = operator.getitem,
     ) -> tuple[State, jax.Array]:
-        """A step for each row of indices in `batches`; also gives each step's loss.
-
-        `take` gives the inputs and labels at such indices.
-        """
-        return jax.lax.scan(lambda now, ids: self._step(now, *take(ids)), state, batches)
+        """A step for each row of indices in `batches`; also gives each step's loss."""
+        return jax.lax.scan(
+            lambda now, ids: self._step(now, take(inputs, ids), take(labels, ids)), state, batches
+        )
 
     def _step(self, state: State, inputs: jax.Array, labels: jax.Array) -> tuple[State, jax.Array]:
         training, objective = self.program.training, self.program.objective

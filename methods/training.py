@@ -236,7 +236,8 @@ def advance(
 ) -> tuple[State, jax.Array]:
     """A cohort's state after the steps of a piece, and their losses [M, steps]."""
 
-    def member(own: tuple[State, jax.Array], *examples: jax.Array) -> tuple[State, jax.Array]:
-        return stepper.advance(own[0], own[1], lambda ids: layout.take(examples, ids))
+    def member(own: tuple[State, jax.Array], inputs: jax.Array, labels: jax.Array) -> Any:
+        before, batches = own
+        return stepper.advance(before, inputs, labels, batches, layout.take)
 
     return layout.map(member, (state, piece.batches), piece.inputs, piece.labels)

@@ -200,7 +200,7 @@ def test_sums_do_not_drift_over_a_million_float32_rows():
 
 def test_many_classes_take_less_memory_than_their_predictions(random, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_VALUES", 2**15)
-    monkeypatch.setattr(blocks.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(blocks, "cores", lambda: 2)
     logits, labels = random.standard_normal((4000, 1000), np.float32), np.arange(4000) % 1000
     seen = evidence(logits, labels, evidence(logits, labels))
     metrics = [catalog.built_in("metric", name) for name in ("ece_classwise", "brier_parts")]
