@@ -89,8 +89,8 @@ speed: install .venv-peers/installed
 
 # The accelerator extras need no lock: each JAX release pins its own plugins.
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra browser --extra tfds --no-header \
-		--no-annotate pyproject.toml --output-file constraints.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		$(addprefix --extra=,dev browser tfds local slurm) pyproject.toml --output-file constraints.txt
 
 install: $(INSTALLED) build/linked
 
