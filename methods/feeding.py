@@ -15,7 +15,7 @@ class Piece(NamedTuple):
 
     inputs: Array
     labels: Array
-    batches: np.ndarray
+    batches: Array
 
 
 Feeder = Callable[[Sequence[Recipe], int], Iterator[Piece]]
@@ -43,7 +43,7 @@ def feeder(split: Split, program: Recipe, members: int) -> Feeder:
         ]
         batches = np.array(orders, np.int32)[:, : steps * size].reshape(-1, steps, size)
         if resident:
-            yield Piece(*resident, batches)
+            yield Piece(*resident, parallel.replicate(batches))
             return
         together = max(1, room // 4 // (members * size * split.inputs[0].nbytes))
         for first in range(0, steps, together):
@@ -52,6 +52,6 @@ def feeder(split: Split, program: Recipe, members: int) -> Feeder:
             # The host sends each row once, and the devices pass them on to one another.
             rows = np.resize(ids, parallel.divisible(ids.size))
             inputs, labels = (parallel.scatter(array[rows]) for array in examples)
-            yield Piece(inputs, labels, places)
+            yield Piece(inputs, labels, parallel.replicate(places))
 
     return pieces

@@ -72,11 +72,12 @@ class Layout:
     batched: bool
 
     @property
-    def mesh(self) -> Mesh:
-        return _mesh(math.gcd(self.members, jax.local_device_count()))
+    def sharding(self) -> NamedSharding:
+        rows = math.gcd(self.members, jax.local_device_count())
+        return NamedSharding(_mesh(rows), PartitionSpec(MEMBERS))
 
     def place(self, stacked: Item) -> Item:
-        return jax.device_put(stacked, NamedSharding(self.mesh, PartitionSpec(MEMBERS)))
+        return jax.device_put(stacked, self.sharding)
 
     def map(self, function: Callable[..., Result], stacked: Any, *shared: Any) -> Result:
         """Inside a compiled program, `function(member, *shared)` along the first axis of a pytree.
@@ -91,14 +92,15 @@ class Layout:
 
             return jax.vmap(member)(own) if self.batched else jax.lax.map(member, own)
 
-        return jax.shard_map(
+        results = jax.shard_map(
             row,
-            mesh=self.mesh,
+            mesh=self.sharding.mesh,
             in_specs=(PartitionSpec(MEMBERS), PartitionSpec()),
             out_specs=PartitionSpec(MEMBERS),
             axis_names={MEMBERS},
             check_vma=False,
         )(stacked, shared)
+        return jax.lax.with_sharding_constraint(results, self.sharding)
 
     def take(self, rows: jax.Array, ids: jax.Array) -> jax.Array:
         """Inside `map`, `rows[ids]` split between the member's devices, evenly or not."""

@@ -107,7 +107,7 @@ def waves(waiting: Sequence[Cohort]) -> list[Sequence[Cohort]]:
 def start(cohort: Cohort, data: Dataset) -> Progress:
     """Before the first epoch."""
     stepper = _stepper(cohort, data)
-    state = _initial(stepper, _layout(stepper, cohort), [recipe.keys() for recipe in cohort])
+    state = _initial(stepper, layout_of(stepper, cohort), [recipe.keys() for recipe in cohort])
     return Progress(cohort, state, [()] * len(cohort))
 
 
@@ -135,7 +135,7 @@ def resume(
     members = parallel.cohorts_at_once() * max(len(each.recipes) for each in progresses)
     pieces = feeding.feeder(Split(data.train.inputs, encoded), stepper.program, members)
     current = [
-        dataclasses.replace(each, state=_layout(stepper, each.recipes).place(each.state))
+        dataclasses.replace(each, state=layout_of(stepper, each.recipes).place(each.state))
         for each in progresses
     ]
     while active := {index: each for index, each in enumerate(current) if not each.finished}:
@@ -158,7 +158,7 @@ def diverged(recipe: Recipe, sign: str) -> InputError:
 
 
 def _epoch(stepper: Stepper, active: Sequence[Progress], pieces: feeding.Feeder) -> list[Progress]:
-    layouts = [_layout(stepper, each.recipes) for each in active]
+    layouts = [layout_of(stepper, each.recipes) for each in active]
     states, parts, seconds = [each.state for each in active], [], 0.0
     for fed in zip(*(pieces(each.recipes, each.epoch) for each in active), strict=True):
         calls = list(zip(layouts, states, fed, strict=True))
@@ -214,7 +214,7 @@ def _forward(network: Network, inputs: jax.Array) -> jax.Array:
     return network(inputs, Mode())
 
 
-def _layout(stepper: Stepper, cohort: Cohort) -> parallel.Layout:
+def layout_of(stepper: Stepper, cohort: Cohort) -> parallel.Layout:
     return parallel.Layout(len(cohort), _batched(stepper))
 
 
