@@ -1,10 +1,12 @@
 """Files that appear whole or not at all, carry a format version, and are never pickles."""
 
 import contextlib
+import errno
 import json
 import os
+import re
 import uuid
-import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -15,22 +17,53 @@ from shiftbench.datasets.errors import InputError
 
 FORMAT = 1
 
+PARTIAL = re.compile(r"\..+\.[0-9a-f]{32}\.partial")
+"""The name of a file that is being written, or whose writer was killed."""
+
 Record = TypeVar("Record")
+
+
+class Unwritable(InputError):
+    """The disk is at fault and not one job, so a sweep stops at once."""
+
+
+@contextlib.contextmanager
+def into(folder: Path) -> Iterator[None]:
+    """Make `folder`, and name it if that or the writing fails."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = " Earlier results are whole, and `shiftbench clean` frees the caches." * full
+        raise Unwritable(f"Cannot write to {folder}: {error.strerror or error}.{advice}") from error
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A name to write under; that file then takes the place of `path`."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    with into(path.parent):
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    """A file that takes the place of `path` once it is complete and on the disk."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def remove(path: Path) -> None:
+    if path.exists():
+        with into(path.parent):
+            path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -51,20 +84,37 @@ def read_json(path: Path, record: Callable[..., Record]) -> Record:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], about: Mapping[str, Any]) -> None:
-    """An .npz of `arrays`, with `about` as JSON in its entry `_about`."""
-    header = np.array(json.dumps({"format": FORMAT, **about}))
+    """An .npz of `arrays`, with `about` and their checksum as JSON in its entry `_about`."""
+    arrays = {name: np.asarray(array) for name, array in arrays.items()}
+    header = np.array(json.dumps({"format": FORMAT, "checksum": _checksum(arrays), **about}))
     with writing(path) as file:
         np.savez(file, allow_pickle=False, _about=header, **arrays)
 
 
 def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    try:
-        with path.open("rb") as file, np.load(file) as stored:
-            arrays = dict(stored)
-        about = json.loads(arrays.pop("_about").item())
-    except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise _damaged(path, error) from error
-    return arrays, _current(path, about)
+    with path.open("rb") as file:
+        try:
+            with np.load(file) as stored:
+                arrays = dict(stored)
+            about = json.loads(arrays.pop("_about").item())
+        except MemoryError:
+            raise
+        except Exception as error:  # One wrong byte in a zip's headers can raise nearly anything.
+            raise _damaged(path, error) from error
+    about = _current(path, about)
+    if "checksum" in about and about.pop("checksum") != _checksum(arrays):
+        raise _damaged(path, "its arrays are not those that were written")
+    return arrays, about
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
+    """A zip's own checksums miss a lost entry, and an array whose header says it is shorter."""
+    total = 0
+    for name in sorted(arrays):
+        array = np.asarray(arrays[name])
+        total = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), total)
+        total = zlib.crc32(array.ravel().view(np.uint8).data, total)
+    return total
 
 
 def _current(path: Path, content: Any) -> dict[str, Any]:

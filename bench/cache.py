@@ -1,6 +1,8 @@
-"""Trained networks and uncalibrated predictions, by key. Whatever is here can be made again."""
+"""Networks, checkpoints and uncalibrated predictions, by key. All can be made again."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,8 @@ from shiftbench.methods import training
 from shiftbench.methods.gaussian import Gaussian
 from shiftbench.methods.prediction import Pooled, Prediction
 from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.training import Progress, Trained
+from shiftbench.places import Places
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,50 +35,94 @@ class Cost:
     device: str
 
 
+class Lost(InputError):
+    """A file of the cache is missing, or was damaged and has now been removed."""
+
+
+def network_key(recipe: Recipe, data: Dataset) -> str:
+    return key(training, recipe, data.task, data.train)
+
+
 @dataclasses.dataclass(frozen=True)
 class Cache:
-    folder: Path
+    """That a file exists is taken to mean that it is whole. Reading it raises `Lost` if not."""
 
-    def network(self, recipe: Recipe, data: Dataset) -> Trained | None:
-        if (stored := _read(self._network_file(recipe, data))) is None:
-            return None
-        arrays, about = stored
+    places: Places
+
+    def network(self, name: str, recipe: Recipe, data: Dataset) -> Trained:
         outline = training.outline(recipe, data)
-        network, collected = jax.tree.map_with_path(
-            lambda path, _: jax.device_put(arrays[_name(path)]),
-            (outline.network, outline.collected),
-        )
-        return Trained(recipe, network, collected, about["seconds"])
+        with _reading(self.places.network(name)) as (arrays, about):
+            stored = _filled((outline.network, outline.collected), arrays)
+            seconds, losses = about["seconds"], tuple(about["losses"])
+        network, collected = jax.device_put(stored)
+        return Trained(recipe, network, collected, seconds, losses)
 
-    def put_network(self, trained: Trained, data: Dataset) -> None:
-        leaves = jax.tree.leaves_with_path((trained.network, trained.collected))
-        arrays = {_name(path): array for path, array in leaves}
-        file = self._network_file(trained.recipe, data)
-        atomic.write_arrays(file, arrays, {"seconds": trained.seconds})
+    def losses(self, name: str) -> list[float]:
+        with _reading(self.places.network(name)) as (_, about):
+            return about["losses"]
 
-    def prediction(self, predictor: str, test_set: str) -> tuple[Pooled, Cost] | None:
-        if (stored := _read(self._prediction_file(predictor, test_set))) is None:
-            return None
-        arrays, about = stored
-        kind = Gaussian if "moments" in arrays else Prediction
-        return kind(arrays.pop(kind._fields[0]), arrays), Cost(**about)
+    def put_network(self, name: str, trained: Trained) -> None:
+        about = {"seconds": trained.seconds, "losses": trained.losses}
+        _write(self.places.network(name), _named((trained.network, trained.collected)), about)
+
+    def checkpoint(self, name: str, recipe: Recipe, data: Dataset) -> Progress:
+        """Of the cohort that begins with `recipe`, whose network is `name`."""
+        with _reading(self.places.checkpoint(name)) as (arrays, about):
+            cohort = tuple(dataclasses.replace(recipe, **own) for own in about.pop("members"))
+            state = _filled(training.start_outline(cohort, data).state, arrays)
+            return Progress(cohort, state, **about)
+
+    def put_checkpoint(self, name: str, progress: Progress) -> None:
+        about = {
+            "members": [{"seed": int(x.seed), "member": int(x.member)} for x in progress.recipes],
+            "losses": progress.losses,
+            "first_losses": progress.first_losses,
+            "seconds": progress.seconds,
+        }
+        _write(self.places.checkpoint(name), _named(progress.state), about)
+
+    def prediction(self, predictor: str, test_set: str) -> tuple[Pooled, Cost]:
+        with _reading(self.places.prediction(predictor, test_set)) as (arrays, about):
+            kind = Gaussian if "moments" in arrays else Prediction
+            return kind(arrays.pop(kind._fields[0]), arrays), Cost(**about)
 
     def put_prediction(self, predictor: str, test_set: str, prediction: Pooled, cost: Cost) -> None:
-        file = self._prediction_file(predictor, test_set)
-        atomic.write_arrays(file, prediction.arrays(), vars(cost))
-
-    def _network_file(self, recipe: Recipe, data: Dataset) -> Path:
-        return self.folder / "networks" / f"{key(training, recipe, data.task, data.train)}.npz"
-
-    def _prediction_file(self, predictor: str, test_set: str) -> Path:
-        return self.folder / "predictions" / predictor / f"{test_set}.npz"
+        _write(self.places.prediction(predictor, test_set), prediction.arrays(), vars(cost))
 
 
-def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]] | None:
+def _write(path: Path, arrays: Mapping[str, Any], about: Mapping[str, Any]) -> None:
+    atomic.write_arrays(path, arrays, {"place": _place(path), **about})
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[tuple[dict[str, np.ndarray], dict[str, Any]]]:
+    """The file also counts as damaged if it lacks what the block looks for."""
     try:
-        return atomic.read_arrays(path)
-    except (FileNotFoundError, InputError):
-        return None
+        arrays, about = atomic.read_arrays(path)
+        if about.pop("place") != _place(path):
+            raise ValueError("it belongs elsewhere")
+        yield arrays, about
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        atomic.remove(path)
+        raise Lost(f"{path} is missing or damaged each time that it is made.") from error
+
+
+def _place(path: Path) -> str:
+    return f"{path.parent.name}/{path.name}"
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    return {_name(path): array for path, array in jax.tree.leaves_with_path(tree)}
+
+
+def _filled(outline: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    def array_for(path: Any, wanted: jax.ShapeDtypeStruct) -> np.ndarray:
+        array = arrays[_name(path)]
+        if array.shape != wanted.shape:
+            raise ValueError(f"{_name(path)} has the shape {array.shape}")
+        return array.view(wanted.dtype)  # An .npz keeps bfloat16 as plain bytes.
+
+    return jax.tree.map_with_path(array_for, outline)
 
 
 def _name(path: Any) -> str:

@@ -6,7 +6,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from shiftbench.commands import acquire, compare, listing, preview, report, run, score
+from shiftbench import stopping
+from shiftbench.commands import (
+    acquire,
+    clean,
+    compare,
+    listing,
+    preview,
+    report,
+    run,
+    score,
+    status,
+)
 from shiftbench.datasets.errors import InputError
 
 COMMANDS = {
@@ -17,6 +28,8 @@ COMMANDS = {
     "report": report,
     "preview": preview,
     "list": listing,
+    "status": status,
+    "clean": clean,
 }
 
 
@@ -25,16 +38,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        COMMANDS[command].main(arguments)
+        with stopping.on_signals():
+            COMMANDS[command].main(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
         print(f"shiftbench: {error}", file=sys.stderr)
         return error.status if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
-        print("shiftbench: interrupted; finished networks and runs are kept.", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as stop:
+        print(stopping.MESSAGE, file=sys.stderr)
+        return stopping.status(stop)
     return 0
 
 

@@ -4,36 +4,46 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow
 
 from shiftbench import atomic, store
+from shiftbench.datasets.errors import InputError
+from shiftbench.places import Places
 
 
-def stored_rows(results_dir: Path, *, remember: bool = False) -> pd.DataFrame:
+def stored_rows(
+    results_dir: Path, *, remember: bool = False, unreadable: list[str] | None = None
+) -> pd.DataFrame:
     """Rows beside their run's labels, `code`, `settings` as JSON, and the `time` of their request.
 
     `stamp` is the state of the run's folder. A folder that has changed since the copy is read anew.
+    One that cannot be read is an error, or a message in `unreadable` where that is given.
     """
     stamps = _stamps(results_dir / "runs")
-    copy = results_dir / "cache" / f"rows-{atomic.FORMAT}.parquet"
+    copy = Places(results_dir).rows
     try:
-        known = pd.read_parquet(copy, page_checksum_verification=True)
-    except (OSError, pyarrow.ArrowException):
+        known = pd.read_parquet(pyarrow.BufferReader(atomic.read_arrays(copy)[0]["parquet"]))
+    except (OSError, InputError, KeyError, pyarrow.ArrowException):
         known = pd.DataFrame({"stamp": []})
     kept = known[known.stamp.isin(stamps.values())]
     unchanged = set(kept.stamp.unique())
-    fresh = [
-        row | {"stamp": stamp}
-        for run, stamp in stamps.items()
-        if stamp not in unchanged
-        for row in _rows(store.run_folder(results_dir, run))
-    ]
+    fresh = []
+    for run, stamp in stamps.items():
+        try:
+            if stamp not in unchanged:
+                fresh += _rows(store.run_folder(results_dir, run), stamp)
+        except (InputError, OSError) as error:
+            if unreadable is None:
+                raise
+            unreadable.append(str(error))
     parts = [part for part in (kept, pd.DataFrame(fresh)) if len(part)]
     table = pd.concat(parts, ignore_index=True).infer_objects() if parts else pd.DataFrame()
     if remember and fresh:
-        with atomic.writing(copy) as file:
-            table.to_parquet(file, index=False, write_page_checksum=True)
+        # Parquet's own checksums leave out its footer, which names the columns.
+        content = np.frombuffer(table.to_parquet(index=False), np.uint8)
+        atomic.write_arrays(copy, {"parquet": content}, {})
     return table
 
 
@@ -56,9 +66,9 @@ def _state(record: os.DirEntry[str]) -> tuple[str, int, int]:
         return record.name, 0, 0
 
 
-def _rows(folder: store.RunFolder) -> list[store.Row]:
+def _rows(folder: store.RunFolder, stamp: str) -> list[store.Row]:
     run = folder.run()
-    about = vars(run.labels) | {"run": folder.path.name, "code": run.code}
+    about = vars(run.labels) | {"run": folder.path.name, "code": run.code, "stamp": stamp}
     about["settings"] = json.dumps(run.settings, sort_keys=True)
     return [
         {name: value for name, value in row.items() if name != "measured"}

@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from shiftbench import evaluator, progress, rows, store
-from shiftbench.cache import Cache
+from shiftbench.cache import Cache, network_key
 from shiftbench.datasets import testsets
-from shiftbench.datasets.dataset import Dataset, Source, Split
-from shiftbench.datasets.errors import Unsuitable
+from shiftbench.datasets.dataset import Dataset, Source
+from shiftbench.datasets.errors import InputError, Unsuitable
 from shiftbench.datasets.ood import load_ood
 from shiftbench.datasets.problems import check_suits, suits
 from shiftbench.datasets.splitting import hold_out
@@ -18,41 +18,60 @@ from shiftbench.keys import begin_request, describe, digest, flatten, key, sourc
 from shiftbench.methods import parallel, training
 from shiftbench.methods.recipe import Recipe
 from shiftbench.parts import check_static, check_transform
+from shiftbench.places import Places
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Job:
-    """`sets` maps keys to test sets: validation data first, clean data second, then the rest."""
+    """`sets` maps keys to test sets: validation data first, clean data second, then the rest.
+
+    `error` is what the user's own code raised while the job was planned; it then has no recipes.
+    """
 
     experiment: Experiment
     data: Dataset
     sets: dict[str, TestSet]
+    recipes: list[Recipe]
     predictor_key: str
     run: store.Run
+    error: Exception | None = None
 
     @functools.cached_property
-    def recipes(self) -> list[Recipe]:
-        return self.experiment.method.recipes(self.experiment.recipe)
+    def networks(self) -> list[str]:
+        """The key of each recipe's network."""
+        return [network_key(recipe, self.data) for recipe in self.recipes]
+
+    @functools.cached_property
+    def metric_keys(self) -> dict[str, str]:
+        return rows.metric_keys(self.experiment.metrics)
+
+    @property
+    def places(self) -> Places:
+        return Places(self.experiment.results_dir)
 
     @property
     def cache(self) -> Cache:
-        return Cache(self.experiment.results_dir / "cache")
+        return Cache(self.places)
 
     @property
     def folder(self) -> store.RunFolder:
         return store.run_folder(self.experiment.results_dir, self.run.id)
 
 
-def plan(experiments: Sequence[Experiment]) -> list[Job]:
-    """Every fault of the settings shows here, before any training."""
+def plan(experiments: Sequence[Experiment], *, tolerant: bool = False) -> list[Job]:
+    """Every fault of the settings shows here, before any training.
+
+    If `tolerant`, a bug in one job's own code becomes that job's `error`.
+    """
     begin_request()
-    ood_of = functools.cache(load_ood)
+    sets_of = _shared_sets()
     jobs, refusals = [], []
     notes: list[str] = []
     for experiment, data in zip(experiments, load(experiments), strict=True):
         notes += data.notes
         try:
-            check_method(experiment, data)
+            recipes = check_method(experiment, data)
+            sets = sets_of(experiment, data)
         except Unsuitable as error:
             if not experiment.optional:
                 raise
@@ -63,8 +82,12 @@ def plan(experiments: Sequence[Experiment]) -> list[Job]:
                 or experiment.labels.calibrator == experiment.labels.method
                 else f"Skipping the calibrators that do not apply to {data.task.problem}."
             )
+        except Exception as error:
+            if isinstance(error, InputError) or not tolerant:
+                raise
+            jobs.append(dataclasses.replace(_job(experiment, data, [], {}), error=error))
         else:
-            jobs.append(_job(experiment, data, ood_of(experiment.ood, data.task.shape)))
+            jobs.append(_job(experiment, data, recipes, sets))
     if refusals and not jobs:
         raise refusals[0]
     for note in dict.fromkeys(notes):
@@ -72,15 +95,19 @@ def plan(experiments: Sequence[Experiment]) -> list[Job]:
     return jobs
 
 
-def check_method(experiment: Experiment, data: Dataset) -> None:
-    """Raise `Unsuitable` if the method, training, calibrator or a metric does not apply."""
+def check_method(experiment: Experiment, data: Dataset) -> list[Recipe]:
+    """The method's recipes. Raises `Unsuitable` if it, or any other part, does not apply."""
     problem = data.task.problem
     check_suits(f"calibrator={experiment.labels.calibrator}", experiment.calibrator, problem)
     for name, metric in experiment.metrics.items():
         check_suits(f"metric={name}", metric, problem)
     experiment.method.check(data.task)
-    for recipe in experiment.method.recipes(experiment.recipe):
+    recipes = experiment.method.recipes(experiment.recipe)
+    for recipe in recipes:
         recipe.training.check(data.task)
+        for part in ("layers", "objective", "collector"):
+            check_static(f"the recipe's {part}", getattr(recipe, part))
+    return recipes
 
 
 def load(experiments: Sequence[Experiment]) -> list[Dataset]:
@@ -111,18 +138,35 @@ def load(experiments: Sequence[Experiment]) -> list[Dataset]:
     ]
 
 
-def _job(experiment: Experiment, data: Dataset, ood: dict[str, Split]) -> Job:
-    sets = [
-        TestSet("validation", data.validation),
-        TestSet("clean", data.test),
-        *testsets.shifted_sets(data, experiment.shifts, experiment.severities),
-        *(TestSet(f"ood/{name}", split) for name, split in (*data.ood.items(), *ood.items())),
-    ]
+def _shared_sets() -> Callable[[Experiment, Dataset], dict[str, TestSet]]:
+    """Gives a job's test sets by key. Jobs that agree on them share the work of making these."""
+    ood_of = functools.cache(load_ood)
+    made: dict[Hashable, dict[str, TestSet]] = {}
+
+    def sets_of(experiment: Experiment, data: Dataset) -> dict[str, TestSet]:
+        shifts, severities = experiment.shifts, experiment.severities
+        choice = data, key(list(shifts.items()), severities), experiment.ood
+        if choice not in made:
+            ood = (*data.ood.items(), *ood_of(experiment.ood, data.task.shape).items())
+            sets = [
+                TestSet("validation", data.validation),
+                TestSet("clean", data.test),
+                *testsets.shifted_sets(data, shifts, severities),
+                *(TestSet(f"ood/{name}", split) for name, split in ood),
+            ]
+            _check_own_shifts(sets, data)
+            made[choice] = {key(testsets, x): x for x in sets}
+        return made[choice]
+
+    return sets_of
+
+
+def _job(
+    experiment: Experiment, data: Dataset, recipes: list[Recipe], sets: dict[str, TestSet]
+) -> Job:
     predictor_key = key(
         evaluator, training, experiment.method, experiment.recipe, data, experiment.nonce
     )
-    recipes = experiment.method.recipes(experiment.recipe)
-    _check_own_parts(recipes, sets, data)
     trained = {"network": experiment.recipe.architecture, "train": experiment.recipe.training}
     settings = {
         "dataset": experiment.source,
@@ -138,14 +182,11 @@ def _job(experiment: Experiment, data: Dataset, ood: dict[str, Split]) -> Job:
     provenance = store.provenance() | {"device": parallel.device_name()}
     code = source_key(evaluator, training, rows, settings, experiment.recipe.program())[:6]
     run = store.Run(store.run_id(labels.method, run_key), labels, described, code, provenance)
-    return Job(experiment, data, {key(testsets, x): x for x in sets}, predictor_key, run)
+    return Job(experiment, data, sets, recipes, predictor_key, run)
 
 
-def _check_own_parts(recipes: list[Recipe], sets: list[TestSet], data: Dataset) -> None:
+def _check_own_shifts(sets: list[TestSet], data: Dataset) -> None:
     """Tracing takes time, so the package's own shifts are left to its tests."""
-    for recipe in recipes:
-        for part in ("layers", "objective", "collector"):
-            check_static(f"the recipe's {part}", getattr(recipe, part))
     for name, transform in {x.name: x.transform for x in sets}.items():
         if transform and not transform.__module__.startswith("shiftbench."):
             check_transform(name, transform, data.task.shape)

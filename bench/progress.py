@@ -14,11 +14,11 @@ def say(message: str) -> None:
 
 
 @contextlib.contextmanager
-def bar(title: str, total: int) -> Iterator[Callable[[str], None]]:
+def bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[str], None]]:
     """Yields a function to call after each of `total` steps, with a word on that step."""
     console = Console(stderr=True)
     if not (console.is_terminal or console.is_jupyter):
-        yield _lines(title, total)
+        yield _lines(title, total, done)
         return
     columns = (
         progress.TextColumn("{task.description}", markup=False),
@@ -28,14 +28,14 @@ def bar(title: str, total: int) -> Iterator[Callable[[str], None]]:
         progress.TextColumn("{task.fields[note]}", markup=False),
     )
     with progress.Progress(*columns, console=console, refresh_per_second=4) as display:
-        task = display.add_task(title, total=total, note="compiling")
+        task = display.add_task(title, total=total, completed=done, note="compiling")
         yield lambda note: display.update(task, advance=1, note=note)
 
 
-def _lines(title: str, total: int) -> Callable[[str], None]:
+def _lines(title: str, total: int, done: int) -> Callable[[str], None]:
     """A line at the start, at the end, and at most every five seconds between."""
-    say(f"{title}: 0/{total}")
-    done, shown = 0, time.monotonic()
+    say(f"{title}: {done}/{total}")
+    shown = time.monotonic()
 
     def advance(note: str) -> None:
         nonlocal done, shown

@@ -12,9 +12,11 @@ import pyarrow
 import pyarrow.csv
 
 from shiftbench import atomic, index
+from shiftbench.claims import Claims
 from shiftbench.datasets import files
 from shiftbench.datasets.errors import InputError
 from shiftbench.metrics.summary import HEADLINE
+from shiftbench.places import Places
 from shiftbench.store import Labels
 
 LABELS = tuple(field.name for field in dataclasses.fields(Labels))
@@ -32,17 +34,26 @@ def load_results(results_dir: str | Path = "results") -> pd.DataFrame:
     Of runs with the same settings and different code, the one requested last counts.
     """
     path = Path(results_dir)
-    return _arranged(_from_csv(path) if path.is_file() else _current(index.stored_rows(path)))
+    return _arranged(_from_csv(path)) if path.is_file() else table_of(index.stored_rows(path))
+
+
+def table_of(stored_rows: pd.DataFrame) -> pd.DataFrame:
+    return _arranged(_current(stored_rows))
 
 
 def write_results(results_dir: Path) -> pd.DataFrame:
-    """Rebuild results.csv, and return its table."""
-    table = _arranged(_current(index.stored_rows(results_dir, remember=True)))
-    cells = spreadsheet_safe(table)
-    with atomic.writing(results_dir / "results.csv") as file:
-        file.write(cells.iloc[:0].to_csv(index=False).encode())
-        body = pyarrow.Table.from_pandas(cells.mask(cells == ""), preserve_index=False)
-        pyarrow.csv.write_csv(body, file, pyarrow.csv.WriteOptions(include_header=False))
+    """Rebuild results.csv, and return its table.
+
+    Processes take turns from the reading on, so an older table never replaces a newer one.
+    """
+    with Claims(Places(results_dir).claims) as claims:
+        claims.take("table", wait=True)
+        table = table_of(index.stored_rows(results_dir, remember=True))
+        cells = spreadsheet_safe(table)
+        with atomic.writing(results_dir / "results.csv") as file:
+            file.write(cells.iloc[:0].to_csv(index=False).encode())
+            body = pyarrow.Table.from_pandas(cells.mask(cells == ""), preserve_index=False)
+            pyarrow.csv.write_csv(body, file, pyarrow.csv.WriteOptions(include_header=False))
     return table
 
 

@@ -4,7 +4,6 @@ A request never edits a file. It adds one that holds its rows, and removes those
 redundant, so processes can share a folder and folders can be merged by copying.
 """
 
-import contextlib
 import dataclasses
 import datetime
 import functools
@@ -24,6 +23,8 @@ from shiftbench.sources import versions
 
 Row = dict[str, Any]
 """The metrics of one test set. `test_set` is that set's key."""
+
+PLACE = {"test_set", "shift", "severity"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,15 +61,24 @@ class Request:
     time: int
     rows: list[Row]
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.time, int) and all(dict.keys(row) >= PLACE for row in self.rows)):
+            raise TypeError("a row does not say which test set it is of")
+
 
 def provenance() -> dict[str, str]:
     return {
         "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "machine": platform.machine(),
         "python": platform.python_version(),
-        "shiftbench": importlib.metadata.version("shiftbench"),
+        "shiftbench": _version(),
         **versions(),
     }
+
+
+@functools.cache
+def _version() -> str:
+    return importlib.metadata.version("shiftbench")
 
 
 def run_id(method: str, key: str) -> str:
@@ -90,7 +100,9 @@ class RunFolder:
         files = sorted(self.path.glob("rows-*.json"))
         try:
             return [atomic.read_json(file, functools.partial(Request, file)) for file in files]
-        except FileNotFoundError:  # Another process has just replaced one.
+        except FileNotFoundError as error:  # Unless it is a dead link, it has just been replaced.
+            if Path(error.filename).is_symlink():
+                raise
             return self.requests()
 
     def rows(self) -> dict[str, Row]:
@@ -116,8 +128,7 @@ class RunFolder:
         written = {row["test_set"] for row in rows}
         for request in earlier:
             if all(row["test_set"] in written for row in request.rows):
-                with contextlib.suppress(FileNotFoundError):
-                    request.file.unlink()
+                atomic.remove(request.file)
 
 
 def run_folder(results: Path, run: str) -> RunFolder:

@@ -1,0 +1,69 @@
+"""What each process has set out to do in a results folder, for `status` and `clean` to read.
+
+A process holds a claim on its agenda and removes it at the end, so an agenda that nobody claims
+is that of a process that was stopped.
+"""
+
+import contextlib
+import dataclasses
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from shiftbench import atomic
+from shiftbench.claims import Claims, claimed
+from shiftbench.datasets.errors import InputError
+from shiftbench.places import Places
+from shiftbench.store import Labels
+
+
+@dataclasses.dataclass(frozen=True)
+class Item:
+    """A job by its keys. `sets` begins with the validation data, which gets no row."""
+
+    labels: Labels
+    run: str
+    networks: list[str]
+    epochs: int
+    predictor: str
+    sets: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Agenda:
+    """`live` is None where the file system cannot tell."""
+
+    file: Path
+    live: bool | None
+    items: list[Item]
+
+
+@contextlib.contextmanager
+def announced(places: Places, items: Sequence[Item]) -> Iterator[None]:
+    """Takes the place of stopped processes' agendas that hold no further job."""
+    name, own = uuid.uuid4().hex[:16], {item.labels for item in items}
+    file = places.agendas / f"{name}.json"
+    with Claims(places.claims) as claims:
+        claims.take(name)
+        earlier = agendas(places)
+        atomic.write_json(file, {"items": [dataclasses.asdict(item) for item in items]})
+        for other in earlier:
+            if not other.live and all(item.labels in own for item in other.items):
+                atomic.remove(other.file)
+                atomic.remove(places.claims / f"{other.file.stem}.lock")
+        yield
+        atomic.remove(file)
+
+
+def agendas(places: Places) -> list[Agenda]:
+    found = []
+    for file in sorted(places.agendas.glob("*.json")):
+        with contextlib.suppress(FileNotFoundError, InputError):
+            items = atomic.read_json(file, lambda items: [_item(**item) for item in items])
+            found.append(Agenda(file, claimed(places.claims, file.stem), items))
+    return found
+
+
+def _item(labels: dict[str, Any], **rest: Any) -> Item:
+    return Item(Labels(**labels), **rest)

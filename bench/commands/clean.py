@@ -1,0 +1,52 @@
+"""`shiftbench clean`."""
+
+import argparse
+import contextlib
+import shutil
+import uuid
+from pathlib import Path
+
+from shiftbench.commands import status
+
+HELP = "free the caches, and never a result"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    status.add_arguments(parser)
+    add = parser.add_argument
+    add("--dry-run", action="store_true", help="only say what would be freed")
+    add("--data", action="store_true", help="also decoded data, which all results folders share")
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from rich.filesize import decimal
+
+    from shiftbench import disk
+
+    status.check_folder(arguments.results)
+    verb, total = "Would free" if arguments.dry_run else "Freed", 0
+    for stock in disk.stocks(arguments.results):
+        if stock.name == disk.DECODED and not arguments.data:
+            if stock.entries:
+                print(f"Kept {decimal(disk.size(stock.entries))} of {stock.name}; --data frees it.")
+            continue
+        if free := [entry for entry in stock.entries if entry not in stock.used]:
+            total += (size := disk.size(free))
+            if not arguments.dry_run:
+                _remove(free, stock.folder)
+            print(f"{verb} {decimal(size)} of {stock.name} in {stock.folder}")
+        if stock.used:
+            print(f"Kept {decimal(disk.size(stock.used))} of {stock.name} for a run in progress.")
+    print(f"{verb} {decimal(total)} in all.")
+
+
+def _remove(entries: list[Path], root: Path) -> None:
+    for entry in entries:
+        if entry.is_dir() and not entry.is_symlink():
+            # Half of a folder must never stand under the name of a whole one.
+            shutil.rmtree(entry.rename(entry.with_name(f"tmp{uuid.uuid4().hex[:8]}.partial")))
+        else:
+            entry.unlink(missing_ok=True)
+    for folder in {entry.parent for entry in entries if entry.parent.parent == root}:
+        with contextlib.suppress(OSError):  # It holds something else.
+            folder.rmdir()

@@ -1,0 +1,87 @@
+"""The files that shiftbench has made and can make again, known by their place and their name."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import platformdirs
+
+from shiftbench import agenda, atomic
+from shiftbench.claims import claimed
+from shiftbench.datasets import stored
+from shiftbench.places import Places
+
+KEY = "[0-9a-f]{16}"
+DECODED = "decoded data"
+
+
+@dataclasses.dataclass(frozen=True)
+class Stock:
+    """The `entries` of one cache, each a file or a folder. Those in `used` serve a live run."""
+
+    name: str
+    folder: Path
+    entries: list[Path]
+    used: set[Path]
+
+
+def stocks(results: Path) -> list[Stock]:
+    """Where the file system cannot tell whether a process lives, it is taken to."""
+    places = Places(results)
+    locks = _matching(places.claims, rf"({KEY}|table)\.lock")
+    held = {lock.stem for lock in locks if claimed(places.claims, lock.stem) is not False}
+    items = [x for each in agenda.agendas(places) if each.live is not False for x in each.items]
+    keys = held.union(*((item.predictor, *item.networks) for item in items))
+
+    def keyed(name: str, pattern: str) -> Stock:
+        folder = places.cache / name
+        entries = _matching(folder, pattern)
+        used = {x for x in entries if x.relative_to(folder).parts[0].removesuffix(".npz") in keys}
+        return Stock(name, folder, entries, used)
+
+    def shared(name: str, folder: Path, entries: list[Path]) -> Stock:
+        return Stock(name, folder, entries, set(entries if held else ()))
+
+    written = (results / name for name in ("cache", "runs", "failures", "studies", "acquire"))
+    partial = [*results.glob(".*.partial"), *(x for each in written for x in _files(each))]
+    notes = [
+        *(x for x in partial if atomic.PARTIAL.fullmatch(x.name)),
+        *_matching(places.cache, r"rows-\d+\.npz"),
+        *_matching(places.agendas, rf"{KEY}\.json"),
+        *locks,
+    ]
+    compiled, decoded = platformdirs.user_cache_path("shiftbench"), stored.entry().parent
+    return [
+        keyed("networks", rf"{KEY}\.npz"),
+        keyed("predictions", rf"{KEY}/{KEY}\.npz"),
+        keyed("checkpoints", rf"{KEY}\.npz"),
+        shared("index and leftovers", places.cache, notes),
+        shared(
+            "compiled programs", compiled, _matching(compiled, r".+-[0-9a-f]{64}-(cache|atime)")
+        ),
+        shared(DECODED, decoded, _matching(decoded, r"[0-9a-f]{32}|tmp\w{8}\.partial")),
+    ]
+
+
+def size(entries: Iterable[Path]) -> int:
+    """In bytes, of these files and of all in these folders. Links are not followed."""
+    total = 0
+    for entry in entries:
+        for file in _files(entry) if entry.is_dir() and not entry.is_symlink() else [entry]:
+            try:
+                total += file.lstat().st_size
+            except FileNotFoundError:  # A live run has just replaced it.
+                continue
+    return total
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    """What lies at a path below `folder` that matches `pattern`."""
+    below = folder.glob("/".join("*" * len(pattern.split("/"))))
+    return sorted(x for x in below if re.fullmatch(pattern, x.relative_to(folder).as_posix()))

@@ -1,0 +1,59 @@
+"""Why a job failed: a message for the summary, kept on file until the job succeeds.
+
+The files are named by the job's labels, since mending its code gives it another run id.
+"""
+
+import dataclasses
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from shiftbench import atomic, store
+from shiftbench.datasets.errors import InputError
+from shiftbench.keys import digest
+from shiftbench.places import Places
+from shiftbench.store import Labels
+
+
+@dataclasses.dataclass(frozen=True)
+class Failure:
+    labels: Labels
+    message: str
+
+
+def keep(places: Places, labels: Labels, error: Exception, sizes: Sequence[str]) -> InputError:
+    """File `error`, and give it in readable form. `sizes` are the settings that take memory."""
+    file = _file(places, labels)
+    if not isinstance(error, InputError):
+        trace = file.with_suffix(".txt")
+        atomic.write_text(trace, "".join(traceback.format_exception(error)))
+        cause, error = error, InputError(f"{_in_short(error, sizes)} Traceback: {trace}")
+        error.__cause__ = cause
+    atomic.write_json(file, dataclasses.asdict(Failure(labels, str(error))))
+    return error
+
+
+def forget(places: Places, labels: Labels) -> None:
+    file = _file(places, labels)
+    atomic.remove(file.with_suffix(".txt"))
+    atomic.remove(file)
+
+
+def read(file: Path) -> Failure:
+    return atomic.read_json(file, lambda labels, message: Failure(Labels(**labels), message))
+
+
+def out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
+
+
+def _in_short(error: Exception, sizes: Sequence[str]) -> str:
+    if out_of_memory(error):
+        advice = f"Lower {' or '.join(sizes)}" if sizes else "Take a lighter calibrator or metric"
+        return f"Out of memory. {advice}."
+    first_line = str(error).strip().partition("\n")[0][:300]
+    return f"{type(error).__name__}: {first_line}".rstrip(".: ") + "."
+
+
+def _file(places: Places, labels: Labels) -> Path:
+    return places.failures / f"{store.run_id(labels.method, digest(vars(labels)))}.json"

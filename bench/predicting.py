@@ -1,0 +1,101 @@
+"""Put predictions in the cache, making each shifted set once for all the jobs that need it."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+
+import jax
+import numpy as np
+from flax import nnx
+
+from shiftbench import atomic, evaluator, progress
+from shiftbench.cache import Cost, Lost
+from shiftbench.datasets.testsets import TestSet
+from shiftbench.methods import parallel
+from shiftbench.methods.likelihood import likelihood_of
+from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.training import Trained
+from shiftbench.plan import Job
+
+
+def predict(wanted: Mapping[Job, list[str]]) -> dict[Job, Exception]:
+    """For jobs that share data, folder and batch size, the sets `wanted`. Gives those that fail."""
+    if not wanted:
+        return {}
+    first = next(iter(wanted))
+    batch_size = evaluator.batch_size(first.experiment.batch_size, first.data)
+    likelihood, labels = likelihood_of(first.data.task), np.asarray(first.data.train.labels)
+    sets = {key: job.sets[key] for job, keys in wanted.items() for key in keys}
+    failed: dict[Job, Exception] = {}
+    ready: dict[str, tuple[evaluator.Ready, Cost]] = {}
+    with progress.bar(f"Evaluating seed {first.run.labels.seed}", len(sets)) as advance:
+        for name, job in {job.predictor_key: job for job in wanted}.items():
+            try:
+                ready[name] = _predictor(job, batch_size)
+            except atomic.Unwritable:
+                raise
+            except Exception as error:
+                failed |= {x: error for x in wanted if x.predictor_key == name}
+        for key, test_set in sets.items():
+            jobs = [job for job, keys in wanted.items() if key in keys and job not in failed]
+            predictors = {job.predictor_key: ready[job.predictor_key][0] for job in jobs}
+            for name, result in _predict_each(predictors, test_set, batch_size):
+                if isinstance(result, Exception):
+                    failed |= {job: result for job in jobs if job.predictor_key == name}
+                else:
+                    cost = dataclasses.replace(ready[name][1], predict_seconds=result[1])
+                    decoded = likelihood.decode(result[0], labels)
+                    first.cache.put_prediction(name, key, decoded, cost)
+            advance(test_set.name)
+    return failed
+
+
+def sizes(job: Job) -> list[str]:
+    """The settings that decide how much memory a prediction takes."""
+    counts = [x for x in job.run.settings if x.endswith((".samples", ".members"))]
+    return ["eval.batch_size", *(name for name in counts if name.startswith("method."))]
+
+
+def _predict_each(
+    predictors: dict[str, evaluator.Ready], test_set: TestSet, batch_size: int
+) -> Iterator[tuple[str, tuple[Prediction, float] | Exception]]:
+    """Together; and if that fails, one by one, to learn whose fault it is."""
+    if not predictors:
+        return
+    try:
+        results = evaluator.predict(list(predictors.values()), test_set, batch_size)
+    except Exception as error:
+        if len(predictors) == 1:
+            yield next(iter(predictors)), error
+            return
+    else:
+        yield from zip(predictors, results, strict=True)
+        return
+    for name, predictor in predictors.items():
+        yield from _predict_each({name: predictor}, test_set, batch_size)
+
+
+def _predictor(job: Job, batch_size: int) -> tuple[evaluator.Ready, Cost]:
+    trained = _networks(job)
+    predictor = job.experiment.method.predictor(trained, job.data)
+    compiled = evaluator.compile_predictor(predictor, (batch_size, *job.data.task.shape))
+    weights = jax.tree.leaves([nnx.state(member.network, nnx.Param) for member in trained])
+    return compiled, Cost(
+        parameters=sum(array.size for array in weights) if trained else None,
+        passes=compiled.passes,
+        train_seconds=sum(member.seconds for member in trained) if trained else None,
+        predict_seconds=0.0,
+        device=parallel.device_name(),
+    )
+
+
+def _networks(job: Job) -> list[Trained]:
+    """All are read before one is missed, so that all the damaged ones are trained together."""
+    trained, lost = [], None
+    for name, recipe in zip(job.networks, job.recipes, strict=True):
+        try:
+            trained.append(job.cache.network(name, recipe, job.data))
+        except Lost as error:
+            lost = error
+    if lost:
+        raise lost
+    return trained

@@ -1,0 +1,98 @@
+"""From a job's cached predictions to its run folder, and what is still missing for that."""
+
+import contextlib
+
+import numpy as np
+
+from shiftbench import mistakes, rows, training_log
+from shiftbench.assessment import Assessor, Scorable
+from shiftbench.cache import Lost
+from shiftbench.datasets.errors import InputError
+from shiftbench.keys import source_key
+from shiftbench.methods import training
+from shiftbench.methods.likelihood import likelihood_of
+from shiftbench.metrics.evidence import Predictions
+from shiftbench.metrics.summary import summarise
+from shiftbench.plan import Job
+from shiftbench.store import Row
+
+
+def unpredicted(job: Job) -> list[str]:
+    """The sets that the missing rows need, and that the cache has no prediction for."""
+    validation, clean, *_ = job.sets
+    missing = job.sets.keys() - {validation} - _stored_rows(job).keys()
+    needed = [key for key in job.sets if missing and key in missing | {validation, clean}]
+    return [key for key in needed if not job.places.prediction(job.predictor_key, key).exists()]
+
+
+def record(job: Job) -> None:
+    """Measure the missing rows, and make the job's rows the ones requested last."""
+    _, clean, *others = job.sets
+    stored = _stored_rows(job)
+    if missing := [key for key in (clean, *others) if key not in stored]:
+        try:
+            stored |= {row["test_set"]: row for row in _measure(job, missing)}
+        except Lost:
+            for key in job.sets:  # Finds the other damaged ones, to be made in the same go.
+                with contextlib.suppress(Lost):
+                    job.cache.prediction(job.predictor_key, key)
+            raise
+        _complete_curves(job)
+    if job.data.task.kind == "image":
+        mistakes.keep(job.folder, clean, job.sets[clean].split.inputs, job.data.task.classes)
+    job.folder.record(job.run, [stored[key] for key in (clean, *others)])
+
+
+def _stored_rows(job: Job) -> dict[str, Row]:
+    """Those that are whole, and have the metrics that the job asks for."""
+    return {
+        key: row
+        for key, row in job.folder.rows().items()
+        if job.metric_keys.items() <= row["measured"].items()
+        and job.folder.examples_file(key).exists()
+    }
+
+
+def _measure(job: Job, keys: list[str]) -> list[Row]:
+    validation, clean = (_predicted(job, key) for key in list(job.sets)[:2])
+    if job.recipes:
+        _check_converged(validation.predictions, job)
+    references = validation.predictions, clean.predictions
+    assessor = Assessor(job.experiment.calibrator, job.experiment.metrics, *references)
+    sets = (clean if key == clean.key else _predicted(job, key) for key in keys)
+    return list(rows.measure(job.folder, assessor, sets))
+
+
+def _predicted(job: Job, key: str) -> rows.Predicted:
+    prediction, cost = job.cache.prediction(job.predictor_key, key)
+    test_set = job.sets[key]
+    if np.isnan(prediction[0]).any():
+        raise InputError(f"The predictions for {test_set.name} hold NaN.")
+    inputs = source_key(job.experiment.pooled_as(job.data) or test_set.split, test_set.transform)
+    about = {
+        "shift": test_set.name,
+        "severity": test_set.severity,
+        "amount": test_set.amount,
+        "unit": test_set.unit,
+        "suite": test_set.suite,
+        "inputs": f"#{inputs[:6]}",
+        **vars(cost),
+    }
+    return rows.Predicted(key, about, Predictions.of(prediction, test_set.split.labels))
+
+
+def _check_converged(validation: Scorable, job: Job) -> None:
+    """The training loop sees no loss after its last step."""
+    assert isinstance(validation, Predictions)
+    metrics, labels = summarise(validation.outcomes), np.asarray(job.data.train.labels)
+    if likelihood_of(job.data.task).misfit(metrics, labels) > training.BLOW_UP:
+        sign = f"the validation NLL is {metrics['nll']:.3g}"
+        raise training.diverged(job.experiment.recipe, sign)
+
+
+def _complete_curves(job: Job) -> None:
+    """For the networks that were trained for another run, as far as the cache still has them."""
+    for number, (name, recipe) in enumerate(zip(job.networks, job.recipes, strict=True)):
+        if training_log.epochs(job.folder, number) < recipe.training.epochs:
+            with contextlib.suppress(Lost):
+                training_log.write(job.folder, number, job.cache.losses(name))

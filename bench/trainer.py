@@ -1,0 +1,185 @@
+"""Train the networks that jobs lack: under claims, with checkpoints, and with their curves."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+from shiftbench import atomic, progress, training_log
+from shiftbench.cache import Lost, network_key
+from shiftbench.claims import Claims
+from shiftbench.datasets.errors import InputError
+from shiftbench.methods import parallel, training
+from shiftbench.methods.recipe import Recipe
+from shiftbench.methods.training import Progress, Trained
+from shiftbench.plan import Job
+
+LOG_SECONDS = 5.0
+
+
+def checkpoint_seconds() -> float:
+    text = os.environ.get("SHIFTBENCH_CHECKPOINT_SECONDS") or "60"
+    with contextlib.suppress(ValueError):
+        if float(text) >= 0:
+            return float(text)
+    raise InputError(f"SHIFTBENCH_CHECKPOINT_SECONDS must be a number of at least 0; got '{text}'.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Wanted:
+    """A network, and each job that needs it with its number among that job's networks."""
+
+    key: str
+    users: list[tuple[Job, int]]
+
+
+class Trainer:
+    """Of the networks of one program, for jobs that agree on the data and the results folder."""
+
+    def __init__(self, wanted: dict[Recipe, Wanted]) -> None:
+        self.wanted = wanted
+        job, _ = next(iter(wanted.values())).users[0]
+        self.data, self.cache, self.places = job.data, job.cache, job.places
+        self.name = f"{job.run.labels.network} ({job.run.labels.method})"
+
+    def train(self) -> Iterator[tuple[Job, Exception]]:
+        """Store the networks that no other process has claimed; yields the jobs that fail."""
+        waiting = dict.fromkeys(self.wanted)
+        while waiting:
+            with Claims(self.places.claims) as claims:
+                errors: dict[Recipe, Exception] = {}
+                try:
+                    if not (wave := self._claim(list(waiting), claims)):
+                        return
+                    errors = self._train(wave, claims)
+                except atomic.Unwritable:
+                    raise
+                except Exception as error:  # The fault lies in the program, which all share.
+                    errors = dict.fromkeys(waiting, error)
+            for recipe in list(waiting):
+                if recipe in errors:
+                    yield from ((job, errors[recipe]) for job, _ in self.wanted[recipe].users)
+                if recipe in errors or self.stored(recipe):
+                    del waiting[recipe]
+
+    def _claim(self, waiting: list[Recipe], claims: Claims) -> list[Progress]:
+        """As many cohorts as the hardware runs at a time. One with a checkpoint stays as it was."""
+        room = min(parallel.cohorts_at_once(), parallel.cores())
+        most = sum(map(len, training.cohorts(waiting, self.data)[:room]))
+        free = list(itertools.islice((x for x in waiting if self._take(x, claims)), most))
+        wave: list[Progress] = []
+        for recipe in free:
+            if len(wave) < room and not any(recipe in each.recipes for each in wave):
+                with contextlib.suppress(Lost):
+                    wave.append(self.cache.checkpoint(self.key(recipe), recipe, self.data))
+        resumed = [recipe for each in wave for recipe in each.recipes]
+        for recipe in resumed:
+            self._take(recipe, claims)
+        if fresh := [recipe for recipe in free if recipe not in resumed]:
+            cohorts = training.cohorts(fresh, self.data)[: room - len(wave)]
+            wave += [training.start(cohort, self.data) for cohort in cohorts]
+        for recipe in set(free).difference(*(each.recipes for each in wave)):
+            claims.release(self.key(recipe))
+        return wave
+
+    def _take(self, recipe: Recipe, claims: Claims) -> bool:
+        """The network is looked for again under the claim: its last holder may have stored it."""
+        if self.stored(recipe) or not claims.take(self.key(recipe)):
+            return False
+        if self.stored(recipe):
+            claims.release(self.key(recipe))
+        return self.key(recipe) in claims.held
+
+    def _train(self, wave: Sequence[Progress], claims: Claims) -> dict[Recipe, Exception]:
+        keeper = _Keeper(self, wave)
+        recipes = [recipe for each in wave for recipe in each.recipes]
+        first = min(each.epoch for each in wave)
+        verb = "Resuming" if any(each.epoch for each in wave) else "Training"
+        title = f"{verb} {len(recipes)} × {self.name}"
+        try:
+            with progress.bar(title, recipes[0].training.epochs, first) as advance:
+
+                def on_epoch(now: Sequence[Progress]) -> None:
+                    keeper.update(now)
+                    latest = [curve[-1] for each in now for curve in each.losses]
+                    advance(f"loss {sum(latest) / len(latest):.4f}")
+
+                results = dict(
+                    zip(recipes, training.resume(wave, self.data, on_epoch), strict=True)
+                )
+            keeper.log()
+            for index, each in enumerate(keeper.latest):
+                trained = [x for x in map(results.get, each.recipes) if isinstance(x, Trained)]
+                # It keeps a cohort together until all are stored, and a divergence from recurring.
+                if len(each.recipes) > 1 or not trained:
+                    keeper.save(index)
+                for member in reversed(trained):
+                    if (key := self.key(member.recipe)) in claims.held:
+                        self.cache.put_network(key, member)
+                if self.stored(each.recipes[0]):
+                    atomic.remove(self.places.checkpoint(self.key(each.recipes[0])))
+        except (KeyboardInterrupt, SystemExit):
+            with contextlib.suppress(atomic.Unwritable):
+                keeper.save_all()
+            raise
+        return {recipe: x for recipe, x in results.items() if not isinstance(x, Trained)}
+
+    def key(self, recipe: Recipe) -> str:
+        """A checkpoint's cohort may hold networks that none of our jobs needs."""
+        return self.wanted[recipe].key if recipe in self.wanted else network_key(recipe, self.data)
+
+    def stored(self, recipe: Recipe) -> bool:
+        return self.places.network(self.key(recipe)).exists()
+
+
+class _Keeper:
+    """Writes the checkpoints and curves of a wave whenever enough time has passed."""
+
+    def __init__(self, trainer: Trainer, wave: Sequence[Progress]) -> None:
+        self.trainer, self.latest = trainer, wave
+        self.saved_epochs = [each.epoch for each in wave]
+        self.next_save = time.monotonic() + checkpoint_seconds()
+        self.next_log = time.monotonic() + LOG_SECONDS
+
+    def update(self, wave: Sequence[Progress]) -> None:
+        self.latest = wave
+        if time.monotonic() >= self.next_save and not all(each.finished for each in wave):
+            self.save_all()
+        elif time.monotonic() >= self.next_log:
+            self.log()
+
+    def save_all(self) -> None:
+        for index in range(len(self.latest)):
+            self.save(index)
+        self.log()
+        self.next_save = time.monotonic() + checkpoint_seconds()
+
+    def save(self, index: int) -> None:
+        each = self.latest[index]
+        first = each.recipes[0]
+        if each.epoch > self.saved_epochs[index] and not self.trainer.stored(first):
+            self.trainer.cache.put_checkpoint(self.trainer.key(first), each)
+            self.saved_epochs[index] = each.epoch
+
+    def log(self) -> None:
+        """Each curve is written whole, so long ones go out more rarely: in 2% of the time."""
+        began = time.monotonic()
+        for each in self.latest:
+            for recipe, losses in zip(each.recipes, each.losses, strict=True):
+                if losses and (wanted := self.trainer.wanted.get(recipe)):
+                    for job, number in wanted.users:
+                        training_log.write(job.folder, number, losses)
+        self.next_log = time.monotonic() + max(LOG_SECONDS, 50 * (time.monotonic() - began))
+
+
+def trainers(jobs: Sequence[Job]) -> list[Trainer]:
+    """For the networks of `jobs` that the cache lacks."""
+    groups: dict[object, dict[Recipe, Wanted]] = {}
+    for job in jobs:
+        for number, (recipe, key) in enumerate(zip(job.recipes, job.networks, strict=True)):
+            if not job.places.network(key).exists():
+                wanted = groups.setdefault((job.data, job.places, recipe.program()), {})
+                wanted.setdefault(recipe, Wanted(key, [])).users.append((job, number))
+    return [Trainer(wanted) for wanted in groups.values()]

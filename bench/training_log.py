@@ -1,0 +1,48 @@
+"""Training curves in a run's folder: a CSV for each network, and TensorBoard's events beside it."""
+
+import importlib.util
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from shiftbench import atomic
+from shiftbench.store import RunFolder
+
+
+def write(folder: RunFolder, network: int, losses: Sequence[float]) -> None:
+    """The mean loss of each epoch so far, for the run's network number `network`."""
+    file = _file(folder, network)
+    if importlib.util.find_spec("tensorboardX"):
+        _write_events(file.with_suffix(""), losses)
+    lines = (f"{epoch},{loss!r}\n" for epoch, loss in enumerate(losses, 1))
+    atomic.write_text(file, "epoch,loss\n" + "".join(lines))
+
+
+def epochs(folder: RunFolder, network: int) -> int:
+    try:
+        return max(0, _file(folder, network).read_bytes().count(b"\n") - 1)
+    except FileNotFoundError:
+        return 0
+
+
+def _file(folder: RunFolder, network: int) -> Path:
+    return folder.path / "training" / f"network-{network}.csv"
+
+
+def _write_events(folder: Path, losses: Sequence[float]) -> None:
+    """Under a later name each time, since TensorBoard does not notice that a file was replaced."""
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.record_writer import RecordWriter
+    from tensorboardX.summary import scalar
+
+    earlier, now = list(folder.glob("events.out.tfevents.*")), time.time()
+    with atomic.replacing(folder / f"events.out.tfevents.{time.time_ns()}") as partial:
+        writer = RecordWriter(str(partial))
+        try:
+            for epoch, loss in enumerate(losses, 1):
+                event = Event(wall_time=now, step=epoch, summary=scalar("loss", loss))
+                writer.write(event.SerializeToString())
+        finally:
+            writer.close()
+    for file in earlier:
+        atomic.remove(file)
