@@ -1,38 +1,100 @@
-"""Whole commands from the shell, start-up included."""
+"""`score`, `compare`, `report` and a small `run`: from the shell, start-up included, and in Python.
 
-import os
-import subprocess
+No package does these jobs whole; metrics.py and calibrators.py have peers for the parts of `score`.
+"""
+
+import functools
+import itertools
 import sys
-import tempfile
-import time
+from collections.abc import Callable
+from pathlib import Path
 
-from harness import Line, side_by_side
+import inputs
+from case import Case, Side, Work, and_tenfold, new_folder, shell
 
-
-def measure(peers: str, rounds: int) -> list[Line]:
-    return side_by_side(default_job, {}, rounds=min(rounds, 3)) + side_by_side(
-        every_method, {}, rounds=1
-    )
+SHIFTBENCH = (sys.executable, "-m", "shiftbench")
+SMALL_RUN = ("run", "train.epochs=1", "severities=1")
 
 
-def every_method() -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        return {"run -m method=all, nothing cached": timed(folder, "run", "-m", "method=all")}
+def score_command(flags: str, file: Path) -> Work:
+    return lambda: shell(*SHIFTBENCH, "score", file, *flags.split(), folder=file.parent)
 
 
-def default_job() -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        return {
-            "run method=ensemble, nothing cached": timed(folder, "run", "method=ensemble"),
-            "run method=ensemble, repeated": timed(folder, "run", "method=ensemble"),
-            "compare": timed(folder, "compare"),
-        }
+def score(file: Path) -> Work:
+    import shiftbench
+
+    return lambda: shiftbench.score(file)
 
 
-def timed(folder: str, *arguments: str) -> float:
-    """Seconds for a shiftbench command in `folder`, which also holds its compilation cache."""
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/compiled"}
-    command = [sys.executable, "-m", "shiftbench", *arguments]
-    start = time.perf_counter()
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    return time.perf_counter() - start
+def command(name: str, folder: Path) -> Work:
+    return lambda: shell(*SHIFTBENCH, name, folder=folder)
+
+
+def compare(folder: Path) -> Work:
+    from shiftbench import load_results
+    from shiftbench.compare import comparisons, render
+
+    return lambda: render(comparisons(load_results(folder / "results")))
+
+
+def report(folder: Path) -> Work:
+    from shiftbench import load_results
+    from shiftbench.report import page
+
+    source = folder / "results"
+    return lambda: page.write(load_results(source), new_folder(), results_dir=source, command="")
+
+
+def small_run(folder: Path | None = None) -> Work:
+    """A new seed each time, with the programs compiled already."""
+    seeds, compiled = itertools.count(), Path("compiled").absolute()
+
+    def work(folder: Path | None = folder) -> None:
+        seed = f"seed={next(seeds)}"
+        shell(*SHIFTBENCH, *SMALL_RUN, seed, folder=folder or new_folder(), compiled=compiled)
+
+    if not compiled.exists():
+        work(None)
+    return work
+
+
+def cases(work: str, ours: Side, given: Callable, size: int, unit: str) -> list[Case]:
+    """Work that begins with the program's name is a command."""
+    from_shell = work.startswith("shiftbench ")
+
+    def case(count: int) -> Case:
+        given_count = functools.partial(given, count)
+        return Case(work, f"{count:,} {unit}", ours, given=given_count, shell=from_shell)
+
+    return and_tenfold(case, size)
+
+
+def scoring(work: str, ours: Side, form: str = "npz", rows: int = 10_000) -> list[Case]:
+    given = functools.partial(inputs.predictions, classes=10, form=form)
+    return cases(work, ours, given, rows, f"× 10, .{form}")
+
+
+def scoring_command(flags: str = "", **options: str | int) -> list[Case]:
+    ours = functools.partial(score_command, flags)
+    return scoring(f"shiftbench score {flags}".strip(), ours, **options)
+
+
+def tabulating(work: str, ours: Side) -> list[Case]:
+    return cases(work, ours, inputs.results, 200, "runs of 50 rows")
+
+
+ADDING = functools.partial(Case, "shiftbench run, one epoch", ours=small_run, budget=8, shell=True)
+CASES = [
+    *scoring_command(),
+    *scoring_command(form="csv"),
+    *scoring_command("--metric all"),
+    *scoring_command("--calibrator all", rows=2_000),
+    *scoring("score in Python", score),
+    *scoring("score in Python", score, form="csv"),
+    *tabulating("shiftbench compare", functools.partial(command, "compare")),
+    *tabulating("compare in Python", compare),
+    *tabulating("shiftbench report", functools.partial(command, "report")),
+    *tabulating("report in Python", report),
+    ADDING("into an empty folder"),
+    ADDING("beside 2,000 runs", given=functools.partial(inputs.results, 2_000)),
+]

@@ -1,23 +1,21 @@
-"""The corruptions at five severities, from images in memory, beside the peers' own.
+"""Shifts at five severities, from images in memory, beside the peers' own.
 
-Every side has all cores and the same corruptions: those that both peers have, less frost, for
-which torch-uncertainty needs a download. A peer runs a process on each core, on batches where it
-can. It gets fewer images, to keep a round short; times are per 1,000 corrupted images.
+Every side has all cores. A peer runs a process on each, on batches where it can, or one process on
+a GPU. It gets fewer images, to keep a round short, and its time is scaled to ours. Its memory is
+for those fewer images. torch-uncertainty has no spatter, and needs a download for frost.
 """
 
 import functools
-import json
 import multiprocessing
 import os
-import sys
-import threading
-import time
 from collections.abc import Callable
 
 import numpy as np
+from case import Case, Told, Work, and_tenfold, has_gpu
+from server import peak_bytes
 
-OUR_IMAGES, PEER_IMAGES = {32: 2048, 224: 32}, {32: 128, 224: 4}
-"""By side. The peers' are for each core."""
+PEER_IMAGES = {32: 64, 224: 2}
+"""By side, for each core."""
 
 TORCH_CLASSES = {
     "gaussian_noise": "GaussianNoise",
@@ -42,14 +40,6 @@ SHARED, ALL = tuple(TORCH_CLASSES), (*TORCH_CLASSES, "frost", "spatter")
 SEVERITIES = range(1, 6)
 
 
-def measure(peers: str, rounds: int) -> list:
-    from harness import script, side_by_side
-
-    theirs = {name: functools.partial(script, peers, "corruptions.py", name) for name in PEERS}
-    own = functools.partial(script, sys.executable, "corruptions.py", "ours")
-    return side_by_side(own, theirs, rounds=min(rounds, 3))
-
-
 def draw(count: int, side: int) -> np.ndarray:
     """Colour images of patches with a little grain."""
     random = np.random.default_rng(0)
@@ -58,84 +48,112 @@ def draw(count: int, side: int) -> np.ndarray:
     return patches.repeat(8, axis=1).repeat(8, axis=2) + grain
 
 
-def per_thousand(seconds: dict[str, float], count: int, side: int) -> dict[str, float]:
-    """A figure for each suite of which all corruptions were timed on `count` images."""
-    return {
-        f"{len(suite)} corruptions, 1,000 images of {side} px": (
-            1000 * np.mean([seconds[name] for name in suite]) / (count * len(SEVERITIES))
-        )
-        for suite in (SHARED, ALL)
-        if set(suite) <= set(seconds)
-    }
-
-
-def timed(work: Callable[[int], object], severities: range = SEVERITIES) -> float:
-    start = time.perf_counter()
-    for severity in severities:
-        work(severity)
-    return time.perf_counter() - start
-
-
-def ours(side: int) -> dict[str, float]:
-    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+def ours(names: tuple[str, ...], count: int, side: int) -> Work:
     from shiftbench import corrupt
 
-    images = draw(OUR_IMAGES[side], side)
-    work = {name: functools.partial(corrupt, images, name) for name in ALL}
-    cold = sum(timed(work[name], range(3, 4)) for name in ALL)
-    warm = sum(timed(work[name], range(3, 4)) for name in ALL)
-    figures = per_thousand({name: timed(work[name]) for name in ALL}, len(images), side)
-    return figures | {f"compiling 19 corruptions, {side} px": cold - warm}
+    images = draw(count, side)
+
+    def work() -> None:
+        for name in names:
+            for severity in SEVERITIES:
+                corrupt(images, name, severity)
+
+    return work
 
 
-def imagecorruptions(images: np.ndarray) -> dict[str, Callable]:
+def imagecorruptions(name: str, severity: int, images: np.ndarray) -> Work:
     from imagecorruptions import corrupt
 
-    def work(name: str, severity: int) -> list:
-        return [corrupt(image, severity, name) for image in images]
-
-    return {name: functools.partial(work, name) for name in ALL}
+    return lambda: [corrupt(image, severity, name) for image in images]
 
 
-def torch_uncertainty(images: np.ndarray) -> dict[str, Callable]:
+def torch_uncertainty(name: str, severity: int, images: np.ndarray) -> Work:
     import torch
     from torch_uncertainty.transforms import corruption
 
+    torch.set_num_threads(1)
+    transform = getattr(corruption, TORCH_CLASSES[name])(severity)
     batch = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous() / 255
-
-    def work(name: str, severity: int) -> object:
-        transform = getattr(corruption, TORCH_CLASSES[name])(severity)
-        return (
-            transform(batch)
-            if getattr(transform, "batchable", False)
-            else [transform(x) for x in batch]
-        )
-
-    return {name: functools.partial(work, name) for name in SHARED}
+    if not getattr(transform, "batchable", False):
+        return lambda: [transform(x) for x in batch]
+    device = "cuda" if has_gpu() else "cpu"
+    return lambda: transform.to(device)(batch.to(device)).cpu()
 
 
-PEERS = {"imagecorruptions-imaug": imagecorruptions, "torch-uncertainty": torch_uncertainty}
+def scipy(name: str, severity: int, images: np.ndarray) -> Work:
+    from scipy import ndimage
+
+    return lambda: ndimage.rotate(images, 15 * severity, axes=(1, 2), reshape=False)
 
 
-def on_one_core(peer: str, side: int, together: threading.Barrier) -> dict[str, float]:
-    images = draw(PEER_IMAGES[side], side)
-    for warm_up in PEERS[peer](images[:1]).values():
-        warm_up(1)
-    together.wait(timeout=300)
-    return {name: timed(work) for name, work in PEERS[peer](images).items()}
+def numpy(name: str, severity: int, images: np.ndarray) -> Work:
+    return lambda: np.roll(images, 2 * severity, axis=2)
 
 
-def theirs(peer: str) -> dict[str, float]:
-    os.environ |= {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1", "NUMBA_NUM_THREADS": "1"}
-    cores, figures = os.cpu_count(), {}
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, context.Pool(cores) as pool:
-        for side, count in PEER_IMAGES.items():
-            each = pool.starmap(on_one_core, [(peer, side, manager.Barrier(cores))] * cores)
-            seconds = {name: np.mean([x[name] for x in each]) for name in each[0]}
-            figures |= per_thousand(seconds, cores * count, side)
-    return figures
+@functools.cache
+def prepared(peer: Callable, names: tuple[str, ...], count: int, side: int) -> tuple[int, list]:
+    """In a process of the pool: its memory before, and the calls."""
+    import cv2
+    import threadpoolctl
+
+    cv2.setNumThreads(1)
+    threadpoolctl.threadpool_limits(1)
+    idle, images = peak_bytes(), draw(count, side)
+    return idle, [peer(name, severity, images) for name in names for severity in SEVERITIES]
 
 
-if __name__ == "__main__":
-    print(json.dumps(ours(32) | ours(224) if sys.argv[1] == "ours" else theirs(sys.argv[1])))
+def on_one_core(*share: object) -> int:
+    idle, calls = prepared(*share)
+    for call in calls:
+        call()
+    return peak_bytes() - idle
+
+
+def theirs(peer: Callable, names: tuple[str, ...], count: int, side: int) -> Work:
+    processes, each = os.cpu_count(), PEER_IMAGES[side]
+    if peer is numpy:
+        each = count // processes
+    if peer is torch_uncertainty and has_gpu():
+        processes, each = 1, min(count, 64 * each)
+    # A pool for each process, so that every one of them is warmed up and gets one share.
+    pools = [multiprocessing.get_context("fork").Pool(1) for _ in range(processes)]
+
+    def work(each: int = each) -> Told:
+        shares = [pool.apply_async(on_one_core, (peer, names, each, side)) for pool in pools]
+        return Told(count / (processes * each), sum(share.get() for share in shares))
+
+    work(1)
+    return work
+
+
+PEERS = {
+    "torch-uncertainty": (torch_uncertainty, SHARED),
+    "imagecorruptions-imaug": (imagecorruptions, ALL),
+    "SciPy": (scipy, ("rotation",)),
+    "NumPy": (numpy, ("translation",)),
+}
+
+
+def case(names: tuple[str, ...], count: int, side: int = 32) -> Case:
+    return Case(
+        f"shift {names[0]}" if len(names) == 1 else f"{len(names)} corruptions",
+        f"{count:,} of {side}×{side}×3, 5 severities",
+        functools.partial(ours, names, count, side),
+        {
+            name: functools.partial(theirs, peer, names, count, side)
+            for name, (peer, served) in PEERS.items()
+            if set(names) <= set(served)
+        },
+        budget=0.8 if len(names) == 1 else 5,
+    )
+
+
+CASES = [
+    case(ALL, 10_000 if has_gpu() else 2_000),
+    case(SHARED, 32, side=224),
+    *(
+        each
+        for name in (*ALL, "rotation", "translation")
+        for each in and_tenfold(functools.partial(case, (name,)), 2_000, peers=False)
+    ),
+]

@@ -1,72 +1,151 @@
-"""Time shiftbench and its peers in turn, and tabulate the ratios."""
+"""Time a case's sides in turn, since a CPU's speed drifts."""
 
+import contextlib
 import dataclasses
 import json
+import os
+import signal
+import socket
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+import time
 from pathlib import Path
+from typing import TextIO
 
-import pandas as pd
+from case import HERE, Case
 
-from shiftbench import tables
+LIBRARIES = {
+    "shell": (),
+    "ours": ("shiftbench.runner", "shiftbench.api", "shiftbench.calibration", "scipy.optimize"),
+    "peers": (
+        "torch_uncertainty.routines",
+        "torch_uncertainty.transforms.corruption",
+        "sklearn.calibration",
+        "imagecorruptions",
+        "netcal.binning",
+        "netcal.scaling",
+    ),
+}
+SETTINGS = {
+    "JAX_ENABLE_COMPILATION_CACHE": "false",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    # These two keep PyTorch from starting CUDA before the fork, and processes beside a timing.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+}
+CLOSE = 1.25
+"""Peers within this factor of the fastest in the first round take part in the others."""
 
-HERE = Path(__file__).parent
 
-Side = Callable[[], Mapping[str, float]]
-"""Does the work once, and gives each part's seconds."""
+class Failed(Exception):
+    """A process ended without an answer; the log has its traceback."""
+
+
+@dataclasses.dataclass
+class Timings:
+    """One side's process, and its turns so far."""
+
+    connection: socket.socket
+    answers: TextIO
+    process: int
+    turns: list[dict] = dataclasses.field(default_factory=list)
+
+    def take_turn(self, patience: float | None = None) -> None:
+        self.connection.settimeout(patience)
+        self.connection.sendall(b"\n")
+        self.turns.append(_answer(self.answers))
+
+    def end(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process, signal.SIGKILL)
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(turn["seconds"] for turn in self.turns)
 
 
 @dataclasses.dataclass(frozen=True)
-class Line:
-    """Medians over the rounds. `ratio` is the fastest peer's time over ours, round by round."""
-
-    work: str
-    seconds: float
+class Measured:
+    ours: Timings
     peer: str = ""
-    peer_seconds: float = float("nan")
-    ratio: float = float("nan")
+    theirs: Timings | None = None
+
+    @property
+    def ratio(self) -> float:
+        """The peer's time over ours: the median, round by round."""
+        pairs = zip(self.theirs.turns, self.ours.turns, strict=True)
+        return statistics.median(a["seconds"] / b["seconds"] for a, b in pairs)
 
 
-def side_by_side(ours: Side, peers: Mapping[str, Side], *, rounds: int) -> list[Line]:
-    """A line for each part of the work. The sides take turns, since a CPU's speed drifts."""
-    timings = [(ours(), {name: peer() for name, peer in peers.items()}) for _ in range(rounds)]
-    lines = []
-    for work in timings[0][0]:
-        own = [mine[work] for mine, _ in timings]
-        others = {
-            name: [theirs[name][work] for _, theirs in timings]
-            for name in peers
-            if work in timings[0][1][name]
-        }
-        if not others:
-            lines.append(Line(work, statistics.median(own)))
-            continue
-        fastest = min(others, key=lambda name: statistics.median(others[name]))
-        ratio = statistics.median(a / b for a, b in zip(others[fastest], own, strict=True))
-        medians = statistics.median(own), fastest, statistics.median(others[fastest])
-        lines.append(Line(work, *medians, ratio))
-    return lines
+class Harness(contextlib.ExitStack):
+    """Starts each server when it is first needed, in the working directory."""
+
+    def __init__(self, peers: Path, log: TextIO, rounds: int) -> None:
+        super().__init__()
+        self.peers, self.log, self.rounds, self.started = peers, log, rounds, set()
+
+    def measure(self, part: str, index: int, case: Case) -> Measured:
+        given = case.given()
+        with contextlib.ExitStack() as stack:
+
+            def side(peer: str) -> Timings:
+                server = "shell" if case.shell else "peers" if peer else "ours"
+                connection = stack.enter_context(self._connect(server))
+                request = [part, index, peer, given and str(given)]
+                connection.sendall(f"{json.dumps(request)}\n".encode())
+                answers = stack.enter_context(connection.makefile())
+                timings = Timings(connection, answers, _answer(answers))
+                stack.callback(timings.end)
+                return timings
+
+            ours = side("")
+            ours.take_turn()
+            peers, patience = {}, None
+            for name in case.peers:
+                theirs, start = side(name), time.perf_counter()
+                try:
+                    theirs.take_turn(None if case.steady else patience)
+                except TimeoutError:
+                    theirs.end()
+                    continue
+                peers[name] = theirs
+                patience = patience or 1 + 4 * (time.perf_counter() - start)
+            best = min((x.seconds for x in peers.values()), default=0)
+            peers = {name: x for name, x in peers.items() if x.seconds <= CLOSE * best}
+            self._more_rounds([ours, *peers.values()], case.budget)
+        return Measured(ours, *min(peers.items(), key=lambda x: x[1].seconds, default=()))
+
+    def _more_rounds(self, sides: list[Timings], budget: float) -> None:
+        """As many as fit in the budget, judged by the turn before."""
+        for _ in range(self.rounds - 1):
+            budget -= sum(side.turns[-1]["took"] for side in sides)
+            if budget < 0:
+                return
+            for side in sides:
+                side.take_turn()
+
+    def _connect(self, server: str) -> socket.socket:
+        address = f"{server}.socket"
+        if server not in self.started:
+            python = self.peers if server == "peers" else sys.executable
+            process = subprocess.Popen(
+                [python, HERE / "server.py", address, *LIBRARIES[server]],
+                env=os.environ | SETTINGS | {"PEERS_PYTHON": str(self.peers)},
+                stdout=subprocess.PIPE,
+                stderr=self.log,
+            )
+            self.enter_context(process)
+            self.callback(process.kill)
+            if b"ready\n" not in process.stdout:
+                raise Failed
+            self.started.add(server)
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(address)
+        return connection
 
 
-def script(python: str, name: str, *arguments: str) -> dict[str, float]:
-    """Run a script of this folder in a process of its own, and read its last line as JSON."""
-    done = subprocess.run([python, HERE / name, *arguments], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{name} {' '.join(arguments)} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def table(lines: list[Line]) -> str:
-    rows = [
-        {
-            "work": line.work,
-            "fastest peer": line.peer,
-            "ours (s)": f"{line.seconds:.3g}",
-            "peer (s)": f"{line.peer_seconds:.3g}" if line.peer else "",
-            "ratio": f"{line.ratio:.2f}×" if line.peer else "",
-        }
-        for line in lines
-    ]
-    return tables.text(pd.DataFrame(rows), labels=2)
+def _answer(answers: TextIO) -> dict | int:
+    if not (line := answers.readline()):
+        raise Failed
+    return json.loads(line)
