@@ -30,8 +30,8 @@ PEERS = {
 }
 """The functions of peer_calibrators.py, by package. torch-uncertainty's Dirichlet calibration does
 not search for its penalties, and its BBQ stops at 15 bins, so neither is the same computation."""
-FEW_CLASSES = ("matrix", "dirichlet", "dirichlet_gp")
-"""These refuse more than 100."""
+FEW_CLASSES = ("matrix", "dirichlet", "dirichlet_gp", "bbq")
+"""The first three refuse more than 100 classes, and netcal's BBQ would take minutes."""
 
 
 def ours(name: str, file: Path) -> Work:
@@ -47,13 +47,11 @@ def theirs(function: str, file: Path) -> Work:
 
 
 def case(name: str, classes: int, rows: int) -> Case:
-    peers = {x: functools.partial(theirs, f) for x, f in PEERS[name].items()}
-    too_slow = name == "bbq" and (rows, classes) != (5_000, 10)
     return Case(
         f"calibrator {name}",
         f"{rows:,} × {classes:,} logits",
         functools.partial(ours, name),
-        {} if too_slow else peers,
+        {x: functools.partial(theirs, f) for x, f in PEERS[name].items()},
         functools.partial(inputs.predictions, rows, classes),
         budget=2 if name == "temperature" else 0.5,
     )
@@ -71,7 +69,7 @@ def regression_case(name: str, rows: int) -> Case:
 
 
 def cases(name: str) -> list[Case]:
-    small_and_large = and_tenfold(functools.partial(case, name, 10), 5_000)
+    small_and_large = and_tenfold(functools.partial(case, name, 10), 5_000, peers=name != "bbq")
     if name == "temperature":
         return [*small_and_large, case(name, 37, 200_000), case(name, 1_000, 25_000)]
     return [*small_and_large, case(name, 37 if name in FEW_CLASSES else 1_000, 2_000)]

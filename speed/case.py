@@ -27,8 +27,8 @@ class Case:
     take up to `budget` seconds. `tenfold` says that the case before has a tenth of the input.
 
     A `steady` case never counts its first call, and waits for every peer to compile. Others count
-    it, less our compilation, if it is too long for warming up to matter. A `shell` case starts
-    programs of its own, and its memory is their whole.
+    it if it is too long for warming up to matter, and compiles nothing or is tenfold, where the
+    compilation is taken off. A `shell` case starts programs, and its memory is their whole.
     """
 
     work: str

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from case import HERE, Case
 
@@ -19,12 +19,11 @@ LIBRARIES = {
     "shell": (),
     "ours": ("shiftbench.runner", "shiftbench.api", "shiftbench.calibration", "scipy.optimize"),
     "peers": (
-        "torch_uncertainty.routines",
+        "torch._inductor.compile_fx",
         "torch_uncertainty.transforms.corruption",
-        "sklearn.calibration",
         "imagecorruptions",
-        "netcal.binning",
-        "netcal.scaling",
+        "peer_calibrators",
+        "peer_metrics",
     ),
 }
 SETTINGS = {
@@ -42,23 +41,40 @@ class Failed(Exception):
     """A process ended without an answer; the log has its traceback."""
 
 
+class Process:
+    """A server's child, which is ended on leaving `stack`."""
+
+    def __init__(self, connection: socket.socket, stack: contextlib.ExitStack) -> None:
+        self.connection, self.id = stack.enter_context(connection), None
+        self.answers = stack.enter_context(connection.makefile())
+        stack.callback(self.end)
+
+    def ask(self, request: list | None, patience: float | None = None) -> Any:
+        self.connection.settimeout(patience)
+        self.connection.sendall(f"{json.dumps(request)}\n".encode())
+        if not (line := self.answers.readline()):
+            raise Failed
+        return json.loads(line)
+
+    def set_up(self, *request: object) -> "Timings":
+        self.id = self.ask(list(request))
+        return Timings(self)
+
+    def end(self) -> None:
+        if self.id:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.id, signal.SIGKILL)
+
+
 @dataclasses.dataclass
 class Timings:
-    """One side's process, and its turns so far."""
+    """One side's turns so far."""
 
-    connection: socket.socket
-    answers: TextIO
-    process: int
+    process: Process
     turns: list[dict] = dataclasses.field(default_factory=list)
 
     def take_turn(self, patience: float | None = None) -> None:
-        self.connection.settimeout(patience)
-        self.connection.sendall(b"\n")
-        self.turns.append(_answer(self.answers))
-
-    def end(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process, signal.SIGKILL)
+        self.turns.append(self.process.ask(None, patience))
 
     @property
     def seconds(self) -> float:
@@ -84,36 +100,37 @@ class Harness(contextlib.ExitStack):
     def __init__(self, peers: Path, log: TextIO, rounds: int) -> None:
         super().__init__()
         self.peers, self.log, self.rounds, self.started = peers, log, rounds, set()
+        self.our_process = self.enter_context(contextlib.ExitStack())
 
-    def measure(self, part: str, index: int, case: Case) -> Measured:
+    def measure(self, part: str, index: int, case: Case, tenth: Measured | None) -> Measured:
+        """`tenth` is the case just measured, if this one has ten times its input."""
         given = case.given()
+        given = given and str(given)
+        if tenth:
+            process = tenth.ours.process
+        else:
+            self.our_process.close()
+            process = Process(self._connect("shell" if case.shell else "ours"), self.our_process)
         with contextlib.ExitStack() as stack:
-
-            def side(peer: str) -> Timings:
-                server = "shell" if case.shell else "peers" if peer else "ours"
-                connection = stack.enter_context(self._connect(server))
-                request = [part, index, peer, given and str(given)]
-                connection.sendall(f"{json.dumps(request)}\n".encode())
-                answers = stack.enter_context(connection.makefile())
-                timings = Timings(connection, answers, _answer(answers))
-                stack.callback(timings.end)
-                return timings
-
-            ours = side("")
+            ours = process.set_up(part, index, "", given)
             ours.take_turn()
-            peers, patience = {}, None
+            peers, probed, patience = {}, {"ours": ours}, None
             for name in case.peers:
-                theirs, start = side(name), time.perf_counter()
+                process = Process(self._connect("shell" if case.shell else "peers"), stack)
+                theirs, start = process.set_up(part, index, name, given), time.perf_counter()
                 try:
                     theirs.take_turn(None if case.steady else patience)
                 except TimeoutError:
-                    theirs.end()
+                    process.end()
                     continue
-                peers[name] = theirs
+                peers[name] = probed[name] = theirs
                 patience = patience or 1 + 4 * (time.perf_counter() - start)
             best = min((x.seconds for x in peers.values()), default=0)
             peers = {name: x for name, x in peers.items() if x.seconds <= CLOSE * best}
             self._more_rounds([ours, *peers.values()], case.budget)
+        for name, timings in probed.items():
+            turns = ", ".join(f"{x['seconds']:.3g} (CPU {x['cpu']:.3g})" for x in timings.turns)
+            print(f"  {name}: {turns}", file=self.log)
         return Measured(ours, *min(peers.items(), key=lambda x: x[1].seconds, default=()))
 
     def _more_rounds(self, sides: list[Timings], budget: float) -> None:
@@ -143,9 +160,3 @@ class Harness(contextlib.ExitStack):
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(address)
         return connection
-
-
-def _answer(answers: TextIO) -> dict | int:
-    if not (line := answers.readline()):
-        raise Failed
-    return json.loads(line)

@@ -47,9 +47,9 @@ def case(name: str, times: int) -> Case:
 
 WITH_PEER = (
     *("deterministic", "ensemble", "mc_dropout", "ll_dropout", "svi", "ll_svi", "swag"),
-    *("batch_ensemble", "evidential", "label_smoothing", "mixup"),
+    *("batch_ensemble", "evidential", "label_smoothing", "mixup", "laplace"),
 )
-ALONE = ("tta", "laplace", "learned_confidence", "sngp", "mahalanobis", "knn")
+ALONE = ("tta", "learned_confidence", "sngp", "mahalanobis", "knn")
 """`temperature` is `deterministic` and a calibrator."""
 
 CASES = [

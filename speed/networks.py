@@ -97,8 +97,8 @@ def predicting(predictor: object, data: object) -> Work:
 
 
 def training(setting: Setting) -> Work:
-    """`train` runs in a thread, and waits after each epoch until the next is asked for."""
-    from shiftbench.methods.training import train
+    """The loop runs in a thread, and waits after each epoch until the next is asked for."""
+    from shiftbench.methods.training import cohorts, resume, start
 
     (_, recipes), data = ensemble(setting), random_data(setting)
     asked, done = queue.SimpleQueue(), queue.SimpleQueue()
@@ -106,7 +106,8 @@ def training(setting: Setting) -> Work:
     def run() -> None:
         try:
             asked.get()
-            train(recipes, data, lambda *_: (done.put(True), asked.get()))
+            begun = [start(cohort, data) for cohort in cohorts(recipes, data)]
+            resume(begun, data, lambda _: (done.put(True), asked.get()))
         finally:
             done.put(False)
 

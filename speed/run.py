@@ -11,6 +11,7 @@ import importlib
 import os
 import platform
 import re
+import signal
 import sys
 import tempfile
 import time
@@ -52,10 +53,9 @@ def rows(harness: Harness, part: str, pattern: str) -> Iterator[str]:
             continue
         start = time.perf_counter()
         try:
-            measured[index] = harness.measure(part, index, case)
-            yield table.row(
-                case, measured[index], measured.get(index - 1) if case.tenfold else None
-            )
+            tenth = measured.get(index - 1) if case.tenfold else None
+            measured[index] = harness.measure(part, index, case, tenth)
+            yield table.row(case, measured[index], tenth)
         except Failed:
             yield table.line(case.work, case.input, FAILED)
         took = time.perf_counter() - start
@@ -64,6 +64,7 @@ def rows(harness: Harness, part: str, pattern: str) -> Iterator[str]:
 
 def main() -> None:
     arguments = parse()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     output, peers = arguments.output.absolute(), arguments.peers.absolute()
     output.parent.mkdir(parents=True, exist_ok=True)
     hardware = f"{os.cpu_count()} {platform.machine()} cores{' and a GPU' * has_gpu()}"

@@ -1,7 +1,8 @@
 """Imports one side's libraries once, and forks a process for each case that it is asked to time.
 
-So every case begins with nothing compiled and has a peak memory of its own. A request and each
-answer are a line of JSON; every further line asks for one more turn.
+So a case begins with nothing compiled and has a peak memory of its own; only its tenfold input
+follows it in the same process. Requests and answers are lines of JSON: a request names a side to
+set up, or is null for a turn.
 """
 
 import importlib
@@ -43,24 +44,29 @@ def compile_seconds() -> float:
     return total
 
 
-def timed(work: Work) -> tuple[float, Told]:
-    start = time.perf_counter()
+def timed(work: Work) -> tuple[float, float, Told]:
+    """Seconds by the clock, and of this process's CPU time."""
+    start, cpu = time.perf_counter(), time.process_time()
     told = work()
-    return time.perf_counter() - start, told if isinstance(told, Told) else Told()
+    spent = time.perf_counter() - start, time.process_time() - cpu
+    return *spent, told if isinstance(told, Told) else Told()
 
 
 def turns(case: Case, work: Work, idle: int) -> Iterator[dict]:
     COMPILING.clear()
-    first, told = timed(work)
+    first, cpu, told = timed(work)
     compilation = compile_seconds()
-    counts = not case.steady and first - compilation > LONG
+    warm = case.tenfold or not compilation
+    counts = warm and not case.steady and first - compilation > LONG
     seconds = [first - compilation] if counts else []
     while True:
         while sum(seconds) < TURN:
-            seconds.append(timed(work)[0])
+            latest, cpu, _ = timed(work)
+            seconds.append(latest)
         memory = peak_bytes(resource.RUSAGE_CHILDREN) if case.shell else peak_bytes() - idle
         yield {
             "seconds": told.scale * statistics.median(seconds),
+            "cpu": told.scale * cpu,
             "took": sum(seconds),
             "compilation": compilation,
             "memory": memory + told.memory,
@@ -72,13 +78,15 @@ def turns(case: Case, work: Work, idle: int) -> Iterator[dict]:
 class Timer(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         os.setpgid(0, 0)
-        part, index, peer, given = json.loads(self.rfile.readline())
-        case = importlib.import_module(part).CASES[index]
         idle = peak_bytes()
-        work = (case.peers[peer] if peer else case.ours)(*([Path(given)] if given else []))
-        self.wfile.write(f"{os.getpid()}\n".encode())
-        for _, turn in zip(self.rfile, turns(case, work, idle), strict=False):
-            self.wfile.write(f"{json.dumps(turn)}\n".encode())
+        for line in self.rfile:
+            if request := json.loads(line):
+                part, index, peer, given = request
+                case = importlib.import_module(part).CASES[index]
+                side = case.peers[peer] if peer else case.ours
+                timings = turns(case, side(*([Path(given)] if given else [])), idle)
+            answer = os.getpid() if request else next(timings)
+            self.wfile.write(f"{json.dumps(answer)}\n".encode())
 
 
 class Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):

@@ -42,9 +42,10 @@ def fit(
     epochs: int = 1,
     loss: Callable[[Tensor, Tensor], Tensor] | None = None,
     after_step: Callable[[int], None] = lambda step: None,
+    layout: torch.memory_format = torch.channels_last,
 ) -> None:
     """`loss` takes a batch's images and labels."""
-    model.to(DEVICE, memory_format=torch.channels_last).train()
+    model.to(DEVICE, memory_format=layout).train()
     loss = loss or (lambda x, y: functional.cross_entropy(model(x), y))
     steps = len(images) // BATCH
     optimizer, schedule = optimiser(model, epochs * steps, fused=True)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import DataLoader, TensorDataset
 from torch_loop import BATCH, plain_lenet
-from torch_uncertainty import losses, methods, transforms
+from torch_uncertainty import losses, methods, post_processing, transforms
 from torch_uncertainty.layers.bayesian import BayesLinear
 from torch_uncertainty.models.classification import batchensemble_lenet, bayesian_lenet
 
@@ -66,8 +68,19 @@ def swag(fit: Callable, examples: int) -> nn.Module:
     steps = examples // BATCH
     start = int(0.55 * steps)
     model = methods.SWAG(plain_lenet(), start, max(1, (steps - start) // 40), 0.5, num_estimators=0)
-    fit(model, after_step=model.update_wrapper)
-    model.samples = [model.sample(model.scale) for _ in range(30)]
+    fit(model, after_step=model.update_wrapper, layout=torch.contiguous_format)
+    model.samples = [model.sample(0.5).to(memory_format=torch.channels_last) for _ in range(30)]
+    return model
+
+
+def laplace(fit: Callable, examples: int) -> nn.Module:
+    """Through laplace-torch. It gives the mean probabilities of its 100 heads."""
+    network = deterministic(fit, examples).to(memory_format=torch.contiguous_format).eval()
+    model = post_processing.LaplaceApprox(
+        "classification", network, pred_type="nn", link_approx="mc"
+    )
+    data = TensorDataset(fit.keywords["images"], fit.keywords["labels"])
+    model.fit(DataLoader(data, 512))
     return model
 
 
