@@ -88,7 +88,7 @@ class RankOne(nnx.Module):
             nnx.Param(1 + spread * jax.random.normal(rngs.params(), (members, channels)))
             for channels in (inputs, outputs)
         )
-        self.offset = nnx.Param(jnp.zeros((members, outputs)))
+        self.offset = nnx.Param(jnp.zeros((members, *shared.bias.shape)))
 
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
         members = jnp.atleast_1d(mode.member)

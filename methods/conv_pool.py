@@ -5,10 +5,11 @@ members on a GPU. Matrix products have neither fault. Inside, examples lie along
 that each patch is cut in long contiguous runs however few the channels.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
-
-WINDOW = ((0, 0), (0, 1), (1, 0), (1, 1))
+import numpy as np
 
 
 def convolve_windows(images: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -30,9 +31,9 @@ def convolve_windows(images: jax.Array, kernel: jax.Array) -> jax.Array:
     )
 
     # One copy of the kernel for each place in the window, padded to the patch's size.
-    placed = jnp.stack(
-        [jnp.pad(kernel, ((i, 1 - i), (j, 1 - j), (0, 0), (0, 0))) for i, j in WINDOW]
-    )
+    moves = [np.eye(size + 1, size, -x) for x in (0, 1)]
+    placing = np.concatenate([np.kron(down, right) for down in moves for right in moves])
+    placed = jnp.asarray(placing, kernel.dtype) @ kernel.reshape(size * size, -1)
     placed = placed.reshape(4, span, 2, span, 2, inputs, outputs).transpose(0, 6, 1, 3, 2, 4, 5)
 
     product = placed.reshape(4 * outputs, -1) @ patches.reshape(len(patches), -1)
@@ -44,25 +45,40 @@ def rectify_and_pool(windows: jax.Array, bias: jax.Array) -> jax.Array:
 
     A tie sends the gradient to the window's first place, as max-pooling does.
     """
-    largest = _largest_of_four(windows.transpose(3, 4, 1, 2, 0))
-    return jax.nn.relu(largest + bias[:, None, None, None]).transpose(3, 1, 2, 0)
+    count, rows, columns, _, outputs = windows.shape
+    corners = windows.transpose(3, 4, 1, 2, 0).reshape(2, 2, outputs, rows, columns, count)
+    return jax.nn.relu(_largest((0, 1), corners) + bias[:, None, None, None]).transpose(3, 1, 2, 0)
 
 
-@jax.custom_vjp
-def _largest_of_four(values: jax.Array) -> jax.Array:
-    return _largest_and_place(values)[0]
+def rectify_and_pool_pixels(pixels: jax.Array, bias: jax.Array) -> jax.Array:
+    """The same for a plain convolution's outputs: [N, H, W, O], [O] -> [N, H//2, W//2, O]."""
+    count, height, width, outputs = pixels.shape
+    whole = pixels[:, : height // 2 * 2, : width // 2 * 2]
+    corners = whole.reshape(count, height // 2, 2, width // 2, 2, outputs)
+    return jax.nn.relu(_largest((2, 4), corners) + bias)
 
 
-def _largest_and_place(values: jax.Array) -> tuple[jax.Array, jax.Array]:
-    a, b, c, d = values
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _largest(axes: tuple[int, int], corners: jax.Array) -> jax.Array:
+    """The maximum over two axes of length 2."""
+    return _largest_and_place(axes, corners)[0]
+
+
+def _largest_and_place(axes: tuple[int, int], corners: jax.Array) -> tuple[jax.Array, jax.Array]:
+    a, b, c, d = (
+        x for row in jnp.unstack(corners, axis=axes[0]) for x in jnp.unstack(row, axis=axes[1] - 1)
+    )
     upper, lower = jnp.maximum(a, b), jnp.maximum(c, d)
     place = jnp.where(upper >= lower, jnp.where(a >= b, 0, 1), jnp.where(c >= d, 2, 3))
     return jnp.maximum(upper, lower), place.astype(jnp.int8)
 
 
-def _route_gradient(place: jax.Array, gradient: jax.Array) -> tuple[jax.Array]:
-    chosen = place[None] == jnp.arange(4, dtype=jnp.int8).reshape(4, 1, 1, 1, 1)
-    return (jnp.where(chosen, gradient[None], 0),)
+def _route_gradient(
+    axes: tuple[int, int], place: jax.Array, gradient: jax.Array
+) -> tuple[jax.Array]:
+    others = [axis for axis in range(gradient.ndim + 2) if axis not in axes]
+    places = np.expand_dims(np.arange(4, dtype=np.int8).reshape(2, 2), others)
+    return (jnp.where(jnp.expand_dims(place, axes) == places, jnp.expand_dims(gradient, axes), 0),)
 
 
-_largest_of_four.defvjp(_largest_and_place, _route_gradient)
+_largest.defvjp(_largest_and_place, _route_gradient)

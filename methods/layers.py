@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from shiftbench.datasets import draws
 from shiftbench.methods import conv_pool
-from shiftbench.methods.convolution import Convolve
+from shiftbench.methods.convolution import NARROW, Convolve
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Mode:
 
     def branch(self, index: int) -> "Mode":
         """The same mode with independent randomness."""
-        key = None if self.key is None else jax.random.fold_in(self.key, index)
+        key = None if self.key is None else draws.branch(self.key, index)
         return dataclasses.replace(self, key=key)
 
 
@@ -50,9 +51,19 @@ class Operation:
     product: Callable[[jax.Array, jax.Array], jax.Array]
     finish: Callable[[jax.Array, jax.Array], jax.Array]
 
+    def initial_bias(self, outputs: int) -> jax.Array:
+        return jnp.zeros(0 if self.finish is without_bias else outputs)
+
+
+def without_bias(product: jax.Array, bias: jax.Array) -> jax.Array:
+    return product
+
 
 DENSE = Operation(jnp.matmul, jnp.add)
-CONV_RELU_POOL = Operation(conv_pool.convolve_windows, conv_pool.rectify_and_pool)
+
+# Two ways to convolve, rectify and pool.
+FROM_FEW_CHANNELS = Operation(conv_pool.convolve_windows, conv_pool.rectify_and_pool)
+FROM_MANY_CHANNELS = Operation(Convolve(stride=1, pad=0), conv_pool.rectify_and_pool_pixels)
 
 
 class Chain(nnx.Module):
@@ -85,7 +96,7 @@ class Affine(nnx.Module):
     ) -> None:
         self.operation = operation
         self.kernel = nnx.Param(initial_kernel(shape, gain, rngs))
-        self.bias = nnx.Param(jnp.zeros(shape[-1]))
+        self.bias = nnx.Param(operation.initial_bias(shape[-1]))
 
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
         kernel, bias = self.kernel[...].astype(x.dtype), self.bias[...].astype(x.dtype)
@@ -102,9 +113,9 @@ class BatchNorm(nnx.Module):
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
         mean, variance = self.mean[...], self.variance[...]
         if mode.training:
-            rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
-            mean = rows.mean(axis=0)
-            variance = jnp.maximum(jnp.square(rows).mean(axis=0) - mean**2, 0)
+            exact, others = x.astype(jnp.float32), tuple(range(x.ndim - 1))
+            mean = exact.mean(others)
+            variance = jnp.maximum(jnp.square(exact).mean(others) - mean**2, 0)
             self.mean[...] += mode.update * (mean - self.mean[...])
             self.variance[...] += mode.update * (variance - self.variance[...])
         factor = self.scale[...] * jax.lax.rsqrt(variance + 1e-5)
@@ -142,13 +153,17 @@ class Layers:
         *,
         stride: int = 1,
         padded: bool = True,
+        bias: bool = True,
     ) -> Layer:
-        operation = Operation(Convolve(stride, size // 2 * padded), jnp.add)
+        operation = Operation(
+            Convolve(stride, size // 2 * padded), jnp.add if bias else without_bias
+        )
         return self.affine(operation, (size, size, inputs, outputs), rngs)
 
     def conv_relu_pool(self, inputs: int, outputs: int, size: int, rngs: nnx.Rngs) -> Layer:
         """An unpadded convolution with a kernel of odd `size`, a ReLU, then 2×2 max-pooling."""
-        return self.affine(CONV_RELU_POOL, (size, size, inputs, outputs), rngs)
+        operation = FROM_FEW_CHANNELS if inputs <= NARROW else FROM_MANY_CHANNELS
+        return self.affine(operation, (size, size, inputs, outputs), rngs)
 
 
 def initial_kernel(shape: tuple[int, ...], gain: float, rngs: nnx.Rngs) -> jax.Array:
@@ -156,6 +171,10 @@ def initial_kernel(shape: tuple[int, ...], gain: float, rngs: nnx.Rngs) -> jax.A
     return nnx.initializers.variance_scaling(gain, "fan_in", "uniform")(rngs.params(), shape)
 
 
+def as_rows(x: jax.Array) -> jax.Array:
+    return x.reshape(len(x), -1)
+
+
 def flatten(x: jax.Array) -> jax.Array:
-    """[N, H, W, C] -> [N, C × H × W], in the order that `conv_pool` holds, so nothing moves."""
+    """[N, H, W, C] -> [N, C × H × W], which moves nothing after `FROM_FEW_CHANNELS`."""
     return x.transpose(3, 1, 2, 0).reshape(-1, len(x)).T

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from shiftbench.datasets import draws
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import check_count, check_number
 from shiftbench.datasets.problems import BOTH
@@ -51,5 +52,5 @@ class Dropout(nnx.Module):
         if mode.key is None:
             return x
         shape = x.shape if mode.training else (1, *x.shape[1:])
-        kept = jax.random.bernoulli(mode.key, 1 - self.rate, shape)
+        kept = draws.bernoulli(mode.key, 1 - self.rate, shape)
         return jnp.where(kept, x / (1 - self.rate), 0)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from shiftbench.datasets import draws
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import check_count, check_number
 from shiftbench.datasets.problems import BOTH
@@ -111,7 +112,7 @@ class Flipout(nnx.Module):
         self.operation = operation
         self.mean = nnx.Param(initial_kernel(shape, gain, rngs))
         self.raw_std = nnx.Param(jnp.full(shape, math.log(math.expm1(std)), jnp.float32))
-        self.bias = nnx.Param(jnp.zeros(shape[-1]))
+        self.bias = nnx.Param(operation.initial_bias(shape[-1]))
 
     def std(self) -> jax.Array:
         return jax.nn.softplus(self.raw_std[...])
@@ -131,14 +132,12 @@ class Flipout(nnx.Module):
         mean = self.mean[...]
         if mode.key is None:
             return product(x, mean)
-        noise_key, input_key, output_key = jax.random.split(mode.key, 3)
-        noise = self.std() * jax.random.normal(noise_key, mean.shape)
+        noise = self.std() * draws.normal(mode.key, mean.shape)
         if not mode.training:
             return product(x, mean + noise)
-        return product(x, mean) + _flip(output_key, product(_flip(input_key, x), noise))
+        return product(x, mean) + _flip(mode.key, 1, product(_flip(mode.key, 2, x), noise))
 
 
-def _flip(key: jax.Array, x: jax.Array) -> jax.Array:
-    return x * jax.random.rademacher(key, (len(x), *(1,) * (x.ndim - 2), x.shape[-1])).astype(
-        x.dtype
-    )
+def _flip(key: jax.Array, stream: int, x: jax.Array) -> jax.Array:
+    shape = (len(x), *(1,) * (x.ndim - 2), x.shape[-1])
+    return x * jnp.where(draws.bernoulli(key, 0.5, shape, stream), 1, -1).astype(x.dtype)

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from shiftbench.datasets.corruptions import draws
+from shiftbench.datasets import draws
 from shiftbench.datasets.corruptions.severity import Severity, corruption
 
 

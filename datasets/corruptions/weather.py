@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shiftbench.datasets.corruptions import draws, filters
+from shiftbench.datasets import draws
+from shiftbench.datasets.corruptions import filters
 from shiftbench.datasets.corruptions.severity import Severity, corruption, grey_levels, luma, paint
 
 FROST_COLOUR, FROST_DEVIATIONS = (145, 168, 179), (0.07, 0.17)

@@ -6,7 +6,7 @@ import jax
 from flax import nnx
 
 from shiftbench.datasets.dataset import Task
-from shiftbench.methods.layers import Apply, Chain, Layer, Layers, flatten
+from shiftbench.methods.layers import Apply, Chain, Layer, Layers, as_rows
 from shiftbench.methods.networks.network import image_shape
 
 
@@ -20,7 +20,7 @@ class ConvNet:
             layers.conv(channels, 32, 3, rngs, padded=False),
             Apply(jax.nn.relu),
             layers.conv_relu_pool(32, 64, 3, rngs),
-            Apply(flatten),
+            Apply(as_rows),
             layers.noise(),
             layers.dense((height - 4) // 2 * ((width - 4) // 2) * 64, 128, rngs),
             Apply(jax.nn.relu),

@@ -9,7 +9,7 @@ from flax import nnx
 
 from shiftbench.datasets.dataset import Task
 from shiftbench.datasets.errors import check_count, check_kind
-from shiftbench.methods.layers import Apply, Chain, Layer, Layers
+from shiftbench.methods.layers import Apply, Chain, Layer, Layers, as_rows
 from shiftbench.methods.networks.embedding import Columns
 
 
@@ -31,14 +31,10 @@ class MLP:
 
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
         task.require("network=mlp", "image", "table")
-        first = Columns(task, self.embedding, rngs) if task.categories else Apply(_as_rows)
+        first = Columns(task, self.embedding, rngs) if task.categories else Apply(as_rows)
         size = math.prod(task.shape) + len(task.categories) * (self.embedding - 1)
         hidden = [
             Chain(layers.noise(), layers.dense(inputs, outputs, rngs), Apply(jax.nn.relu))
             for inputs, outputs in itertools.pairwise((size, *self.widths))
         ]
         return Chain(first, *hidden)
-
-
-def _as_rows(x: jax.Array) -> jax.Array:
-    return x.reshape(len(x), -1)

@@ -25,7 +25,8 @@ class ResNet:
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
         def conv_norm(inputs: int, outputs: int, size: int, stride: int = 1) -> Layer:
             return Chain(
-                layers.conv(inputs, outputs, size, rngs, stride=stride), layers.norm(outputs)
+                layers.conv(inputs, outputs, size, rngs, stride=stride, bias=False),
+                layers.norm(outputs),
             )
 
         def block(inputs: int, outputs: int, stride: int) -> Layer:
@@ -65,19 +66,19 @@ class WideResNet:
         def block(inputs: int, outputs: int, stride: int) -> Layer:
             branch = Chain(
                 layers.noise(),
-                layers.conv(inputs, outputs, 3, rngs, stride=stride),
+                layers.conv(inputs, outputs, 3, rngs, stride=stride, bias=False),
                 activate(outputs),
                 layers.noise(),
-                layers.conv(outputs, outputs, 3, rngs),
+                layers.conv(outputs, outputs, 3, rngs, bias=False),
             )
             if inputs == outputs:
                 return Sum(Chain(activate(inputs), branch), Chain())
-            projection = layers.conv(inputs, outputs, 1, rngs, stride=stride)
+            projection = layers.conv(inputs, outputs, 1, rngs, stride=stride, bias=False)
             return Chain(activate(inputs), Sum(branch, projection))
 
         _, _, channels = image_shape(task, "wide_resnet", least=4)
         return Chain(
-            layers.conv(channels, 16, 3, rngs),
+            layers.conv(channels, 16, 3, rngs, bias=False),
             *(block(*shape) for shape in _blocks(self.depth, self.width)),
             activate(64 * self.width),
             Apply(_average_pool),

@@ -12,7 +12,8 @@ from skimage import color, data, feature
 
 from shiftbench import corrupt
 from shiftbench.corrupting import generated_shifts
-from shiftbench.datasets.corruptions import blur, draws, filters, resampling, spatter, weather
+from shiftbench.datasets import draws
+from shiftbench.datasets.corruptions import blur, filters, resampling, spatter, weather
 
 NAMES = [name for name, shift in generated_shifts().items() if shift.suite == "corruptions"]
 RANDOM = [x for x in NAMES if x.endswith("noise")]

@@ -4,37 +4,87 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from shiftbench.methods.layers import CONV_RELU_POOL, Mode
+from shiftbench.datasets import draws
+from shiftbench.methods.convolution import Convolve
+from shiftbench.methods.layers import FROM_FEW_CHANNELS, FROM_MANY_CHANNELS, Mode
 from shiftbench.methods.mc_dropout import Dropout
 
 
+def flax_conv(images, kernel, stride=1, pad=0):
+    size, _, inputs, outputs = kernel.shape
+    conv = nnx.Conv(
+        inputs, outputs, (size, size), stride, padding=pad, use_bias=False, rngs=nnx.Rngs(0)
+    )
+    conv.kernel[...] = kernel
+    return conv(images)
+
+
+def assert_equal_in_value_and_gradient(ours, plain, *arguments):
+    def value_and_gradients(layer, *arguments):
+        value, backward = jax.vjp(layer, *arguments)
+        return value, *backward(jnp.sin(jnp.arange(value.size)).reshape(value.shape))
+
+    both = jax.jit(lambda *x: [value_and_gradients(layer, *x) for layer in (ours, plain)])
+    for got, expected in zip(*both(*arguments), strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-5 * np.abs(expected).max(), strict=True)
+
+
 @pytest.mark.parametrize(
-    ("shape", "size", "outputs"), [((28, 28, 1), 5, 6), ((13, 10, 3), 3, 4), ((7, 9, 2), 1, 3)]
+    ("shape", "size", "outputs", "stride", "pad"),
+    [
+        ((6, 40, 42, 3), 3, 5, 1, 1),  # Paired pixels, in several groups.
+        ((3, 7, 9, 3), 3, 5, 1, 0),
+        ((2, 9, 8, 3), 3, 5, 2, 1),
+        ((2, 8, 7, 17), 1, 20, 2, 0),
+        ((2, 6, 8, 4), 4, 2, 1, 2),
+        ((2, 13, 11, 2), 5, 3, 3, 0),
+        ((2, 1, 1, 2), 3, 3, 2, 1),
+        ((4, 26, 21, 32), 3, 64, 1, 0),  # Winograd's method, in several groups.
+        ((3, 2, 7, 48), 3, 48, 1, 1),
+    ],
+)
+def test_convolution_equals_flax(random, shape, size, outputs, stride, pad):
+    assert_equal_in_value_and_gradient(
+        Convolve(stride, pad),
+        lambda images, kernel: flax_conv(images, kernel, stride, pad),
+        random.standard_normal(shape, np.float32),
+        random.standard_normal((size, size, shape[-1], outputs), np.float32),
+    )
+
+
+@pytest.mark.parametrize(
+    ("operation", "shape", "size", "outputs"),
+    [
+        (FROM_FEW_CHANNELS, (28, 28, 1), 5, 6),
+        (FROM_FEW_CHANNELS, (13, 10, 3), 3, 4),
+        (FROM_FEW_CHANNELS, (7, 9, 2), 1, 3),
+        (FROM_MANY_CHANNELS, (9, 10, 20), 3, 4),
+    ],
 )
 @pytest.mark.parametrize("ties", [False, True])
-def test_conv_relu_pool_equals_flax_in_value_and_gradient(random, shape, size, outputs, ties):
+def test_conv_relu_pool_equals_flax(random, operation, shape, size, outputs, ties):
     def draw(*shape):
         values = random.integers(-1, 2, shape) if ties else random.normal(size=shape)
         return jnp.asarray(values, jnp.float32)
 
-    def ours(images, kernel, bias):
-        return CONV_RELU_POOL.finish(CONV_RELU_POOL.product(images, kernel), bias)
+    assert_equal_in_value_and_gradient(
+        lambda images, kernel, bias: operation.finish(operation.product(images, kernel), bias),
+        lambda images, kernel, bias: nnx.max_pool(
+            nnx.relu(flax_conv(images, kernel) + bias), (2, 2), (2, 2)
+        ),
+        draw(3, *shape),
+        draw(size, size, shape[-1], outputs),
+        draw(outputs),
+    )
 
-    def plain(images, kernel, bias):
-        conv = nnx.Conv(shape[-1], outputs, (size, size), padding="VALID", rngs=nnx.Rngs(0))
-        conv.kernel[...], conv.bias[...] = kernel, bias
-        return nnx.max_pool(nnx.relu(conv(images)), (2, 2), (2, 2))
 
-    arguments = draw(3, *shape), draw(size, size, shape[-1], outputs), draw(outputs)
-    cotangent = draw(*jax.eval_shape(plain, *arguments).shape)
-
-    def value_and_gradients(layer):
-        value, backward = jax.vjp(layer, *arguments)
-        return value, *backward(cotangent)
-
-    results = (jax.jit(value_and_gradients, static_argnums=0)(layer) for layer in (ours, plain))
-    for got, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4)
+def test_branches_of_a_mode_draw_independently():
+    roots = [Mode(jax.random.key(seed)) for seed in range(3)]
+    children = [mode.branch(index) for mode in roots for index in range(3)]
+    modes = roots + children + [mode.branch(index) for mode in children for index in range(3)]
+    fields = np.array([draws.uniform(mode.key, (40_000,)) for mode in modes])
+    # Five standard errors.
+    np.testing.assert_allclose(np.corrcoef(fields), np.eye(len(modes)), atol=5 / 200)
 
 
 def test_dropout_keeps_the_mean_and_shares_a_mask_only_outside_training():

@@ -11,7 +11,6 @@ from shiftbench.datasets.dataset import Task
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.experiment import from_config
 from shiftbench.methods import augmentation, parallel
-from shiftbench.methods.convolution import Convolve
 from shiftbench.methods.layers import BatchNorm, Mode
 from shiftbench.methods.method import SinglePass
 from shiftbench.methods.networks.mlp import MLP
@@ -35,9 +34,8 @@ def recipe_of(network):
         ("lenet", (28, 28, 1), 44_426),
         ("convnet", (28, 28, 1), 1_199_882),
         ("mlp", (28, 28, 1), 199_210),
-        # The published counts, and a bias for each of our convolutions' channels.
-        ("resnet20", (32, 32, 3), 272_474 + 784),
-        ("wide_resnet", (32, 32, 3), 36_479_194 + 10_096),
+        ("resnet20", (32, 32, 3), 272_474),
+        ("wide_resnet", (32, 32, 3), 36_479_194),
     ],
 )
 def test_networks_have_their_published_sizes(network, shape, weights):
@@ -48,30 +46,6 @@ def test_networks_have_their_published_sizes(network, shape, weights):
 def test_a_network_that_does_not_suit_the_images_says_so():
     with pytest.raises(InputError, match="at least 16×16"):
         blueprint(recipe_of("lenet"), task_of((8, 8, 1)))
-
-
-@pytest.mark.parametrize(
-    ("size", "stride", "pad"), [(3, 1, 1), (3, 1, 0), (3, 2, 1), (1, 2, 0), (1, 1, 0)]
-)
-def test_convolution_equals_flax_in_value_and_gradient(random, size, stride, pad):
-    def plain(images, kernel):
-        conv = nnx.Conv(3, 5, (size, size), stride, padding=pad, use_bias=False, rngs=nnx.Rngs(0))
-        conv.kernel[...] = kernel
-        return conv(images)
-
-    arguments = [
-        random.normal(size=x).astype(np.float32) for x in ((6, 70, 73, 3), (size, size, 3, 5))
-    ]
-
-    def value_and_gradients(layer):
-        value, backward = jax.vjp(layer, *arguments)
-        return value, *backward(jnp.sin(value))
-
-    results = (
-        jax.jit(value_and_gradients, static_argnums=0)(x) for x in (Convolve(stride, pad), plain)
-    )
-    for got, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(got, expected, atol=1e-4 * np.abs(expected).max())
 
 
 def test_batch_norm_equals_flax_and_only_training_moves_it(random):

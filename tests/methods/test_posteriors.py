@@ -16,8 +16,8 @@ from shiftbench.methods import laplace, swag
 from shiftbench.methods.batch_ensemble import BatchEnsemble, RankOne
 from shiftbench.methods.convolution import Convolve
 from shiftbench.methods.layers import (
-    CONV_RELU_POOL,
     DENSE,
+    FROM_FEW_CHANNELS,
     Affine,
     Chain,
     Mode,
@@ -202,7 +202,7 @@ def test_swag_gives_each_draw_its_own_batch_statistics(data):
 
 @pytest.mark.parametrize(
     ("operation", "kernel", "shape"),
-    [(DENSE, (3, 4), (3,)), (CONV_RELU_POOL, (3, 3, 3, 4), (6, 6, 3))],
+    [(DENSE, (3, 4), (3,)), (FROM_FEW_CHANNELS, (3, 3, 3, 4), (6, 6, 3))],
 )
 def test_batch_ensemble_explicit_weights_equal_the_papers_scaled_activations(
     random, operation, kernel, shape

@@ -1,7 +1,8 @@
 """Random fields from a hash of the key and the position.
 
-On a CPU `jax.random` takes longer than the rest of most corruptions, whereas this hash fuses with
-the arithmetic around it. Draws from one key are independent if their `stream`s differ.
+On a CPU `jax.random` takes longer, to compile and to run, than the corruption or the layer that it
+serves, whereas this hash fuses with the arithmetic around it. Draws from one key are independent if
+their `stream`s differ.
 """
 
 import math
@@ -16,18 +17,31 @@ SUMMED_BELOW, SUMMED_TERMS = 8, 28
 """Poisson rates under the first are inverted term by term; the mass past the second is 1e-8."""
 
 
+def branch(key: jax.Array, index: int) -> jax.Array:
+    """A key of its own for each index, like `jax.random.fold_in`. Different keys stay different."""
+    words = jax.random.key_data(key)
+    first = _mix(words[0] ^ _offset(words, index + 1))
+    return jax.random.wrap_key_data(jnp.stack([first, _mix(words[1] + first)]), impl="threefry2x32")
+
+
 def uniform(key: jax.Array, shape: tuple[int, ...], stream: Stream = 0) -> jax.Array:
     """Uniform on the open interval (0, 1), with 23 bits."""
     words = jax.random.key_data(key)
-    offset = _mix(words[1] + jnp.asarray(stream, jnp.uint32) * np.uint32(0x9E3779B9))
     positions = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
-    bits = _mix(_mix(positions + words[0]) ^ offset)
+    bits = _mix(_mix(positions + words[0]) ^ _offset(words, stream))
     return ((bits >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) / 2**23
 
 
 def signed(key: jax.Array, shape: tuple[int, ...], stream: Stream = 0) -> jax.Array:
     """Uniform on (-1, 1)."""
     return 2 * uniform(key, shape, stream) - 1
+
+
+def bernoulli(
+    key: jax.Array, chance: float, shape: tuple[int, ...], stream: Stream = 0
+) -> jax.Array:
+    # XLA stores the result of a root. Without one it would hash anew wherever a draw is broadcast.
+    return jnp.sqrt(uniform(key, shape, stream)) < math.sqrt(chance)
 
 
 def normal(key: jax.Array, shape: tuple[int, ...], stream: Stream = 0) -> jax.Array:
@@ -53,6 +67,10 @@ def poisson(key: jax.Array, rate: jax.Array) -> jax.Array:
     # Unrolled in full, or followed by a choice between the two, the sum is three times as slow.
     start = jnp.maximum(expanded, 0) * (rate >= SUMMED_BELOW), *[jnp.ones_like(rate)] * 2
     return jax.lax.fori_loop(1, SUMMED_TERMS + 1, add, start, unroll=7)[0]
+
+
+def _offset(words: jax.Array, stream: Stream) -> jax.Array:
+    return _mix(words[1] + jnp.asarray(stream, jnp.uint32) * np.uint32(0x9E3779B9))
 
 
 def _mix(bits: jax.Array) -> jax.Array:
