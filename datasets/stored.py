@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -24,17 +25,32 @@ def entry(*content: object) -> Path:
     return Path(root or platformdirs.user_cache_path("shiftbench") / "data").expanduser() / name
 
 
+def is_whole(folder: Path) -> bool:
+    """Whether the entry exists, and no file of it has gone or been written to since it was made."""
+    return (folder / _seal(folder)).exists()
+
+
+def _seal(folder: Path) -> str:
+    """By sizes and times: a checksum would read gigabytes that a run may never need."""
+    files = sorted(x for x in folder.rglob("*") if x.is_file() and x.suffix != ".seal")
+    states = [(str(x.relative_to(folder)), x.stat().st_size, x.stat().st_mtime_ns) for x in files]
+    return f"{hashlib.sha256(json.dumps(states).encode()).hexdigest()[:16]}.seal"
+
+
 def create(folder: Path, fill: Callable[[Path], None]) -> None:
-    """Unless `folder` exists, make it appear whole, with what `fill` writes."""
+    """Unless `folder` is whole, make it appear so, with what `fill` writes."""
     if folder.exists():
-        return
+        if is_whole(folder):
+            return
+        shutil.rmtree(folder, ignore_errors=True)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(".partial", dir=folder.parent) as partial:
             fill(Path(partial))
+            Path(partial, _seal(Path(partial))).touch()
             Path(partial).rename(folder)
     except OSError as error:
-        if not folder.exists():  # Else another process was first.
+        if not is_whole(folder):  # Else another process was first.
             raise InputError(
                 f"Cannot write decoded images to {folder.parent}: {error.strerror}. "
                 "SHIFTBENCH_DATA_CACHE names another folder."

@@ -118,7 +118,7 @@ def check_name(kind: str, name: str, *, beside: Iterable[str]) -> None:
 
 
 def _decoded(requests: Sequence[Request]) -> list[dict[str, Examples]]:
-    if missing := [dataclasses.asdict(x) for x in requests if not x.entry().exists()]:
+    if missing := [dataclasses.asdict(x) for x in requests if not stored.is_whole(x.entry())]:
         tfds_process.run_worker(missing, data_dir() / "downloads")
     return [_read(request.entry(), request.builder) for request in requests]
 

@@ -261,3 +261,21 @@ def test_a_whole_run_on_a_file(archive, tmp_path):
     assert rows.examples.tolist() == [6, 3, 2000]
     assert (rows.dataset[0], rows.network[0]) == ("mine", "mlp")
     assert "hold_out=[1]" in rows.variant[0]
+
+
+@pytest.mark.parametrize("harm", [lambda x: x[:-9], lambda x: x[:-9] + b"?" * 9, None])
+@pytest.mark.parametrize("name", ["inputs.npy", "fingerprint"])
+def test_damaged_decoded_images_are_made_again(tmp_path, monkeypatch, name, harm):
+    monkeypatch.setenv("SHIFTBENCH_DATA_CACHE", str(tmp_path / "cache"))
+    source = OwnData(str(fill(tmp_path / "photos")))
+    first = source.load().train
+    expected = np.array(first.inputs), first.fingerprint
+    for file in (tmp_path / "cache").glob(f"*/{name}"):
+        content = file.read_bytes()
+        file.unlink()
+        if harm:
+            file.write_bytes(harm(content))
+            os.utime(file, ns=(0, 0))
+    again = source.load().train
+    np.testing.assert_array_equal(again.inputs, expected[0])
+    assert again.fingerprint == expected[1]

@@ -38,11 +38,13 @@ def test_names_are_known_without_importing_tfds():
 
 
 def test_a_published_shift_is_mapped_and_follows_held_out_classes(digits):
-    entry = tfds.Request("mnist_corrupted/fog", None, only_test=True).entry()
-    (entry / "test").mkdir(parents=True)
-    stored.write(entry / "test", 255 - digits.test.inputs, range(100), 100)
-    np.save(entry / "test" / "labels.npy", digits.test.labels)
-    (entry / "classes.json").write_text(json.dumps(list("0123456789")))
+    def fill(entry):
+        (entry / "test").mkdir()
+        stored.write(entry / "test", 255 - digits.test.inputs, range(100), 100)
+        np.save(entry / "test" / "labels.npy", digits.test.labels)
+        (entry / "classes.json").write_text(json.dumps(list("0123456789")))
+
+    stored.create(tfds.Request("mnist_corrupted/fog", None, only_test=True).entry(), fill)
 
     shift = dataclasses.replace(catalog.built_in("shift", "mnist_corrupted"), corruptions=("fog",))
     mnist = dataclasses.replace(digits, origin="mnist")
