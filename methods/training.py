@@ -134,12 +134,14 @@ def resume(
     encoded = likelihood_of(data.task).encode(np.asarray(data.train.labels))
     members = parallel.cohorts_at_once() * max(len(each.recipes) for each in progresses)
     pieces = feeding.feeder(Split(data.train.inputs, encoded), stepper.program, members)
+    layouts = {len(each.recipes): layout_of(stepper, each.recipes) for each in progresses}
     current = [
-        dataclasses.replace(each, state=layout_of(stepper, each.recipes).place(each.state))
+        dataclasses.replace(each, state=layouts[len(each.recipes)].place(each.state))
         for each in progresses
     ]
     while active := {index: each for index, each in enumerate(current) if not each.finished}:
-        later = dict(zip(active, _epoch(stepper, list(active.values()), pieces), strict=True))
+        moved = _epoch(stepper, layouts, list(active.values()), pieces)
+        later = dict(zip(active, moved, strict=True))
         current = [later.get(index, each) for index, each in enumerate(current)]
         on_epoch(current)
     return [result for each in current for result in _results(stepper, each)]
@@ -152,13 +154,22 @@ def outline(recipe: Recipe, data: Dataset) -> Trained:
     return Trained(recipe, stepper.network(state.params, state.buffers), state.collected, 0.0)
 
 
+def layout_of(stepper: Stepper, cohort: Cohort) -> parallel.Layout:
+    return parallel.Layout(len(cohort), _batched(stepper))
+
+
 def diverged(recipe: Recipe, sign: str) -> InputError:
     rate = recipe.training.learning_rate
     return InputError(f"Training diverged: {sign}. Lower train.learning_rate, which is {rate:g}.")
 
 
-def _epoch(stepper: Stepper, active: Sequence[Progress], pieces: feeding.Feeder) -> list[Progress]:
-    layouts = [layout_of(stepper, each.recipes) for each in active]
+def _epoch(
+    stepper: Stepper,
+    by_size: dict[int, parallel.Layout],
+    active: Sequence[Progress],
+    pieces: feeding.Feeder,
+) -> list[Progress]:
+    layouts = [by_size[len(each.recipes)] for each in active]
     states, parts, seconds = [each.state for each in active], [], 0.0
     for fed in zip(*(pieces(each.recipes, each.epoch) for each in active), strict=True):
         calls = list(zip(layouts, states, fed, strict=True))
@@ -212,10 +223,6 @@ def _batched(stepper: Stepper) -> bool:
 
 def _forward(network: Network, inputs: jax.Array) -> jax.Array:
     return network(inputs, Mode())
-
-
-def layout_of(stepper: Stepper, cohort: Cohort) -> parallel.Layout:
-    return parallel.Layout(len(cohort), _batched(stepper))
 
 
 def _member_outline(stepper: Stepper) -> State:

@@ -76,7 +76,7 @@ def assert_as_alone(trained, data):
 @pytest.mark.parametrize(("on_cpu", "sizes"), [(True, [4, 2, 1]), (False, [7])])
 def test_members_that_do_not_divide_evenly_train_as_alone(few, monkeypatch, on_cpu, sizes):
     monkeypatch.setattr(parallel, "on_cpu", lambda: on_cpu)
-    recipes = members(7, crop=2, mixup=0.5)
+    recipes = members(7, crop=2)
     assert [len(cohort) for cohort in training.cohorts(recipes, few)] == sizes
     results = training.train(recipes, few)
     assert tuple(trained.recipe for trained in results) == recipes
@@ -84,9 +84,9 @@ def test_members_that_do_not_divide_evenly_train_as_alone(few, monkeypatch, on_c
         assert_as_alone(trained, few)
 
 
-@pytest.mark.parametrize("architecture", [LeNet(), ResNet(depth=8)])
-def test_a_split_batch_takes_the_step_and_the_statistics_of_the_whole(few, architecture):
-    (trained,) = training.train(members(1, architecture, epochs=1, batch_size=50), few)
+@pytest.mark.parametrize(("architecture", "mixup"), [(LeNet(), 0.5), (ResNet(depth=8), 0.0)])
+def test_a_split_batch_takes_the_step_and_the_statistics_of_the_whole(few, architecture, mixup):
+    (trained,) = training.train(members(1, architecture, epochs=1, batch_size=50, mixup=mixup), few)
     assert_as_alone(trained, few)
 
 
