@@ -24,8 +24,10 @@ class Failure:
 def keep(places: Places, labels: Labels, error: Exception, sizes: Sequence[str]) -> InputError:
     """File `error`, and give it in readable form. `sizes` are the settings that take memory."""
     file = _file(places, labels)
-    if not isinstance(error, InputError):
-        trace = file.with_suffix(".txt")
+    trace = file.with_suffix(".txt")
+    if isinstance(error, InputError):
+        atomic.remove(trace)
+    else:
         atomic.write_text(trace, "".join(traceback.format_exception(error)))
         cause, error = error, InputError(f"{_in_short(error, sizes)} Traceback: {trace}")
         error.__cause__ = cause
@@ -43,12 +45,8 @@ def read(file: Path) -> Failure:
     return atomic.read_json(file, lambda labels, message: Failure(Labels(**labels), message))
 
 
-def out_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
-
-
 def _in_short(error: Exception, sizes: Sequence[str]) -> str:
-    if out_of_memory(error):
+    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
         advice = f"Lower {' or '.join(sizes)}" if sizes else "Take a lighter calibrator or metric"
         return f"Out of memory. {advice}."
     first_line = str(error).strip().partition("\n")[0][:300]

@@ -1,7 +1,7 @@
 """Put predictions in the cache, making each shifted set once for all the jobs that need it."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import jax
 import numpy as np
@@ -12,7 +12,7 @@ from shiftbench.cache import Cost, Lost
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.methods import parallel
 from shiftbench.methods.likelihood import likelihood_of
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.prediction import Pooled
 from shiftbench.methods.training import Trained
 from shiftbench.plan import Job
 
@@ -24,6 +24,10 @@ def predict(wanted: Mapping[Job, list[str]]) -> dict[Job, Exception]:
     first = next(iter(wanted))
     batch_size = evaluator.batch_size(first.experiment.batch_size, first.data)
     likelihood, labels = likelihood_of(first.data.task), np.asarray(first.data.train.labels)
+
+    def decode(prediction: Pooled) -> Pooled:
+        return likelihood.decode(prediction, labels)
+
     sets = {key: job.sets[key] for job, keys in wanted.items() for key in keys}
     failed: dict[Job, Exception] = {}
     ready: dict[str, tuple[evaluator.Ready, Cost]] = {}
@@ -38,13 +42,12 @@ def predict(wanted: Mapping[Job, list[str]]) -> dict[Job, Exception]:
         for key, test_set in sets.items():
             jobs = [job for job, keys in wanted.items() if key in keys and job not in failed]
             predictors = {job.predictor_key: ready[job.predictor_key][0] for job in jobs}
-            for name, result in _predict_each(predictors, test_set, batch_size):
+            for name, result in _predict_each(predictors, test_set, batch_size, decode):
                 if isinstance(result, Exception):
                     failed |= {job: result for job in jobs if job.predictor_key == name}
                 else:
                     cost = dataclasses.replace(ready[name][1], predict_seconds=result[1])
-                    decoded = likelihood.decode(result[0], labels)
-                    first.cache.put_prediction(name, key, decoded, cost)
+                    first.cache.put_prediction(name, key, result[0], cost)
             advance(test_set.name)
     return failed
 
@@ -56,13 +59,17 @@ def sizes(job: Job) -> list[str]:
 
 
 def _predict_each(
-    predictors: dict[str, evaluator.Ready], test_set: TestSet, batch_size: int
-) -> Iterator[tuple[str, tuple[Prediction, float] | Exception]]:
+    predictors: dict[str, evaluator.Ready],
+    test_set: TestSet,
+    batch_size: int,
+    decode: Callable[[Pooled], Pooled],
+) -> Iterator[tuple[str, tuple[Pooled, float] | Exception]]:
     """Together; and if that fails, one by one, to learn whose fault it is."""
     if not predictors:
         return
     try:
-        results = evaluator.predict(list(predictors.values()), test_set, batch_size)
+        made = evaluator.predict(list(predictors.values()), test_set, batch_size)
+        results = [(decode(prediction), seconds) for prediction, seconds in made]
     except Exception as error:
         if len(predictors) == 1:
             yield next(iter(predictors)), error
@@ -71,7 +78,7 @@ def _predict_each(
         yield from zip(predictors, results, strict=True)
         return
     for name, predictor in predictors.items():
-        yield from _predict_each({name: predictor}, test_set, batch_size)
+        yield from _predict_each({name: predictor}, test_set, batch_size, decode)
 
 
 def _predictor(job: Job, batch_size: int) -> tuple[evaluator.Ready, Cost]:

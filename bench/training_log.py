@@ -32,15 +32,16 @@ def _file(folder: RunFolder, network: int) -> Path:
 def _write_events(folder: Path, losses: Sequence[float]) -> None:
     """Under a later name each time, since TensorBoard does not notice that a file was replaced."""
     from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.proto.summary_pb2 import Summary
     from tensorboardX.record_writer import RecordWriter
-    from tensorboardX.summary import scalar
 
     earlier, now = list(folder.glob("events.out.tfevents.*")), time.time()
     with atomic.replacing(folder / f"events.out.tfevents.{time.time_ns()}") as partial:
         writer = RecordWriter(str(partial))
         try:
             for epoch, loss in enumerate(losses, 1):
-                event = Event(wall_time=now, step=epoch, summary=scalar("loss", loss))
+                summary = Summary(value=[Summary.Value(tag="loss", simple_value=loss)])
+                event = Event(wall_time=now, step=epoch, summary=summary)
                 writer.write(event.SerializeToString())
         finally:
             writer.close()
