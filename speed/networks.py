@@ -149,7 +149,7 @@ def case(setting: Setting, ours: object, times: int = 1) -> Case:
             f"PyTorch, {mode}": functools.partial(baseline, setting, mode, ours)
             for mode in ("usual", "tuned", "compiled")
         },
-        budget=12 if setting.network == "resnet20" else 4,
+        budget=12 if setting.network == "resnet20" else 3,
         steady=True,
     )
 
@@ -157,9 +157,8 @@ def case(setting: Setting, ours: object, times: int = 1) -> Case:
 MNIST, CIFAR = (28, 28, 1), (32, 32, 3)
 LENET = Setting("lenet", MNIST, 5_120)
 OTHERS = [
-    dataclasses.replace(LENET, members=3),
     dataclasses.replace(LENET, members=10, classes=1_000),
-    Setting("lenet", (48, 48, 3), 1_024),
+    Setting("lenet", (48, 48, 3), 1_024, members=3),
     Setting("convnet", MNIST, 512),
     Setting("mlp", MNIST, 10_240),
     Setting("small_mlp", (13,), 10_240, batch=32, kind="table"),
