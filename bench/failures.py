@@ -4,6 +4,7 @@ The files are named by the job's labels, since mending its code gives it another
 """
 
 import dataclasses
+import re
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,9 @@ from shiftbench.datasets.errors import InputError
 from shiftbench.keys import digest
 from shiftbench.places import Places
 from shiftbench.store import Labels
+
+NO_MEMORY = "RESOURCE_EXHAUSTED|Out of memory"
+"""What XLA says on an accelerator, and on a CPU."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +50,7 @@ def read(file: Path) -> Failure:
 
 
 def _in_short(error: Exception, sizes: Sequence[str]) -> str:
-    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
+    if isinstance(error, MemoryError) or re.search(NO_MEMORY, str(error)):
         advice = f"Lower {' or '.join(sizes)}" if sizes else "Take a lighter calibrator or metric"
         return f"Out of memory. {advice}."
     first_line = str(error).strip().partition("\n")[0][:300]

@@ -92,7 +92,7 @@ class _Sweep:
     def _train(self, jobs: Sequence[Job]) -> None:
         for each in trainer.trainers(jobs):
             for job, error in each.train():
-                self._fail(job, error, ["train.batch_size"])
+                self._fail(job, error, ["train.batch_size", "the network's size"])
 
     def _evaluate(self, jobs: Sequence[Job], wanted: dict[Job, list[str]]) -> None:
         """Predict and record for the jobs whose predictor no other process has claimed."""

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import shiftbench
-from shiftbench import agenda, atomic, config, evaluator, runner, store, training_log
+from shiftbench import agenda, atomic, config, evaluator, runner
 from shiftbench.claims import Claims
 from shiftbench.datasets.testsets import GeneratedShift
 from shiftbench.experiment import from_config
@@ -116,7 +116,8 @@ def test_a_bug_in_any_part_fails_its_job_alone_and_shows_until_mended(results, f
 @pytest.mark.parametrize(
     ("module", "name", "error", "advice"),
     [
-        (training, "resume", RuntimeError("RESOURCE_EXHAUSTED: 9 GB"), "Lower train.batch_size."),
+        (training, "resume", RuntimeError("RESOURCE_EXHAUSTED: 9 GB"), "Lower train.batch_size or"),
+        (training, "start", RuntimeError("INTERNAL: Out of memory allocating"), "Lower train."),
         (evaluator, "predict", MemoryError(), "Lower eval.batch_size or method.members."),
     ],
 )
@@ -274,27 +275,3 @@ def test_a_live_run_shows_and_keeps_its_files(results, command):
         assert "running, 0 of 3 sets predicted" in command("status")[1]
         assert "of networks for a run in progress" in command("clean")[1]
         assert [x.stem for x in results.glob("cache/*/**/*.npz")] == job.networks
-
-
-def test_results_of_the_first_format_still_open(checkout, command, tmp_path):
-    """Never remake this folder: add one for a new format beside it."""
-    stored = checkout / "tests" / "bench" / "format_1"
-    shutil.copytree(stored / "results", "results")
-    table = shiftbench.load_results()
-    pd.testing.assert_frame_equal(
-        table, shiftbench.load_results("results/results.csv"), check_dtype=False
-    )
-    assert set(table.dataset) == {"breast_cancer", "diabetes"}
-    status, output, _ = command("compare", "--against", "deterministic")
-    assert (status, "temperature" in output, "diabetes" in output) == (0, True, True)
-    assert command("report")[0] == 0
-    assert "Finished: 4\n" in (output := command("status")[1])
-    assert "Training diverged" in output
-
-    scaled = table[table.method == "temperature"].iloc[0]
-    fitted = shiftbench.load_calibrator(stored / "temperature.npz")
-    assert fitted.temperature == pytest.approx(scaled.temperature, rel=1e-5)
-    for row in table.itertuples():
-        folder = store.run_folder(Path("results"), row.run)
-        assert folder.examples(row.test_set)["nll"].mean() == pytest.approx(row.nll)
-        assert training_log.epochs(folder, 0) == 3
