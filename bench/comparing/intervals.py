@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 
 class Estimate(NamedTuple):
@@ -47,5 +46,7 @@ def over_seeds_and_examples(values: np.ndarray) -> Estimate:
 
 
 def _student(freedom: np.ndarray) -> np.ndarray:
+    from scipy import special
+
     distinct, places = np.unique(freedom, return_inverse=True)
     return special.stdtrit(np.maximum(distinct, 1), 0.975)[places].reshape(np.shape(freedom))
