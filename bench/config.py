@@ -1,28 +1,20 @@
-"""Hydra's part: from `KEY=VALUE` arguments to resolved settings, one set for each job."""
+"""From `KEY=VALUE` arguments to resolved settings, one set for each job."""
 
-import contextlib
 import dataclasses
 import functools
 import itertools
-import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import hydra
-import yaml
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from shiftbench import catalog
 from shiftbench.building import build
+from shiftbench.composing import Loader, loader, parse
 from shiftbench.datasets import tfds
 from shiftbench.datasets.dataset import Dataset, Source
 from shiftbench.datasets.errors import InputError, check_choice, unknown
@@ -59,15 +51,15 @@ def compose(
 ) -> list[Config]:
     """A config for each combination of the swept values."""
     for folder in config_dirs:
-        _admit(folder)
+        admit(folder)
     options = {group: catalog.options(group, config_dirs) for group in catalog.GROUPS}
     shorthands = {
         "method=all": f"method={','.join(options['method'])}",
         "calibrator=all": f"calibrator={','.join(options['calibrator'])}",
         "metric=all": f"metric=[{','.join(options['metric'])}]",
     }
-    with _hydra(config_dirs) as load:
-        overrides = [_parse(shorthands.get(argument, argument)) for argument in arguments]
+    with loader(config_dirs) as load:
+        overrides = [parse(shorthands.get(argument, argument)) for argument in arguments]
         choices = [_choices(override, multirun=multirun) for override in overrides]
         if not 0 < math.prod(map(len, choices)) <= MOST_JOBS:
             raise InputError(f"A sweep must have from 1 to {MOST_JOBS:,} jobs.")
@@ -79,7 +71,7 @@ def compose(
 
 
 def keys_of(arguments: Sequence[str]) -> list[str]:
-    return [_parse(argument).key_or_group for argument in arguments]
+    return [parse(argument).key_or_group for argument in arguments]
 
 
 def refuse(arguments: Sequence[str], sections: Sequence[str], reason: str) -> None:
@@ -89,7 +81,7 @@ def refuse(arguments: Sequence[str], sections: Sequence[str], reason: str) -> No
             raise InputError(f"{argument} has no effect: {reason}.")
 
 
-def _admit(folder: Path) -> None:
+def admit(folder: Path) -> None:
     """Let a `_target_` name modules in `folder` or the current one, after all installed ones."""
     if not folder.is_dir():
         raise InputError(f"The config folder {folder} does not exist.")
@@ -100,46 +92,12 @@ def _admit(folder: Path) -> None:
     sys.path += [x for x in (str(folder.resolve()), str(Path.cwd())) if x not in sys.path]
 
 
-Loader = Callable[[tuple[str, ...]], DictConfig]
-
-
-@contextlib.contextmanager
-def _hydra(config_dirs: Sequence[Path]) -> Iterator[Loader]:
-    """Compose with our configs, and leave a calling Hydra application's state as it was."""
-    folders = json.dumps([f"file://{x.resolve()}" for x in config_dirs], ensure_ascii=False)
-    loaded: dict[tuple[str, ...], DictConfig] = {}
-
-    def load(job: tuple[str, ...]) -> DictConfig:
-        if job not in loaded:
-            overrides = [f"hydra.searchpath={folders}", *job]
-            loaded[job] = hydra.compose("config", overrides, return_hydra_config=True)
-        return loaded[job]
-
-    callers = GlobalHydra.instance().hydra
-    GlobalHydra.instance().clear()
-    try:
-        with hydra.initialize_config_module("shiftbench.configs", version_base="1.3"):
-            yield load
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        message = str(error).partition("Config search path:")[0].partition("\n    full_key")[0]
-        raise InputError(" ".join(message.split())) from error
-    finally:
-        GlobalHydra.instance().hydra = callers
-
-
-def _parse(argument: str) -> Override:
-    try:
-        return OverridesParser.create().parse_override(argument)
-    except HydraException as error:
-        raise InputError(
-            f"Cannot read '{argument}'. Settings are KEY=VALUE, as in method=ensemble or "
-            "severities=[1,3]. Put a value with spaces or other signs in quotes: KEY=\"'a b'\"."
-        ) from error
-
-
 def _choices(override: Override, *, multirun: bool) -> list[str]:
     if override.key_or_group.split(".")[0].split("/")[0] == "hydra":
-        raise InputError(f"{override.input_line}: Hydra's own settings cannot be changed here.")
+        raise InputError(
+            f"{override.input_line}: of Hydra's own settings only the launcher's can be changed, "
+            "and only as arguments of `shiftbench run`."
+        )
     if not override.is_sweep_override():
         return [str(override.input_line)]
     if not (multirun and override.is_discrete_sweep()):
@@ -160,7 +118,8 @@ def _suited_job(
     """Where a data set's config sets `suit_data`, the data decides the groups left open."""
     job = tuple(x for argument in job for x in _with_tfds(argument, options["dataset"]))
     about_data = tuple(x for x in job if re.match(r"\+*(dataset[.=]|suit_data=)", x))
-    values = _compose_job(about_data, options, load).values if about_data else {}
+    seed = tuple(x for x in job if re.match(r"\+*seed=", x))  # As in dataset.split_seed=${seed}.
+    values = _compose_job((*about_data, *seed), options, load).values if about_data else {}
     if not values.get("suit_data"):
         return _compose_job(job, options, load)
     source = build(values["dataset"], "dataset")
@@ -174,7 +133,7 @@ def _suited_job(
 
 def _with_tfds(argument: str, configured: dict[str, str]) -> tuple[str, ...]:
     """`dataset=NAME` for a name without a config stands for that data set of TFDS."""
-    name = _parse(argument).value() if argument.startswith("dataset=") else None
+    name = parse(argument).value() if argument.startswith("dataset=") else None
     if not isinstance(name, str) or name in configured:
         return (argument,)
     tfds.check_name("dataset", name, beside=configured)
@@ -183,7 +142,7 @@ def _with_tfds(argument: str, configured: dict[str, str]) -> tuple[str, ...]:
 
 def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load: Loader) -> Config:
     job = tuple(re.sub(r"^\+?(method(\.base)+)=(?=\w)", r"+method@\1=", x) for x in job)
-    overrides = [_parse(argument) for argument in job]
+    overrides = [parse(argument) for argument in job]
     groups = [override for override in overrides if override.key_or_group in options]
     for override in groups:
         chosen = override.value()
@@ -199,7 +158,7 @@ def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load:
                 "and that setting goes with any method. `shiftbench list method` names it."
             )
     plain = load(tuple(str(override.input_line) for override in groups))
-    defaults = flatten(_values(plain, resolve=False))
+    defaults = flatten(plain.written)
     chose = {group: plain.hydra.runtime.choices[group] for group in NAMED_GROUPS}
     for override in overrides:
         if override not in groups:
@@ -207,12 +166,12 @@ def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load:
     composed = load(job)
     changed = {x.package: x.value() for x in groups if x.package} | {
         name: value
-        for name, value in flatten(_values(composed, resolve=False)).items()
+        for name, value in flatten(composed.written).items()
         if name.split(".")[0] in RUN_SETTINGS
         and name not in NAMING_THE_DATA
         and (name, value) not in defaults.items()
     }
-    return Config(_values(composed, resolve=True), chose, changed)
+    return Config(composed.resolved(), chose, changed)
 
 
 def _check_key(override: Override, defaults: dict[str, Any], chose: dict[str, str]) -> None:
@@ -233,10 +192,3 @@ def _check_key(override: Override, defaults: dict[str, Any], chose: dict[str, st
         raise InputError(f"Unknown key '{key}': {section}={chose[section]} has no settings.")
     kind = f"{chose[section]} key" if section in chose else "key"
     raise unknown(kind, key, siblings or {name.split(".")[0] for name in defaults})
-
-
-def _values(config: DictConfig, *, resolve: bool) -> dict[str, Any]:
-    own = OmegaConf.masked_copy(config, [str(name) for name in config if name != "hydra"])
-    values = OmegaConf.to_container(own, resolve=resolve, throw_on_missing=resolve)
-    assert isinstance(values, dict)
-    return {str(name): value for name, value in values.items()}
