@@ -1,8 +1,10 @@
 # make bench METHOD=ensemble     also METHOD=a,b or all; DATASET= SEEDS=0,1,2 SEVERITIES=1,3,5
 # make sweep STUDY=ovadia_mnist   a study and its report; takes the same variables
+# LAUNCHER=local or slurm         spreads either over this machine or a cluster
 # ARGS holds further arguments of the command behind the target.
 METHOD ?= ensemble
 STUDY ?= default
+LAUNCHER :=
 
 VENV := .venv
 BIN := $(VENV)/bin
@@ -28,10 +30,16 @@ INSTALLED := $(VENV)/installed-$(ACCELERATOR)-$(FILES)
 comma := ,
 EXTRAS := dev$(addprefix $(comma),$(filter-out cpu,$(ACCELERATOR)))
 
-.PHONY: bench sweep report compare examples test lint speed install tfds test-tfds test-documents lock
+.PHONY: bench sweep report compare examples test lint speed install tfds test-tfds test-documents lock \
+	local slurm test-devices test-faults test-launchers test-slurm
+
+HYDRA_local := joblib
+HYDRA_slurm := submitit_slurm
+$(if $(LAUNCHER),$(if $(HYDRA_$(LAUNCHER)),,$(error LAUNCHER must be local or slurm)))
 
 SETTINGS = $(if $(DATASET),'dataset=$(DATASET)') $(if $(SEEDS),'seed=$(SEEDS)') \
-	$(if $(SEVERITIES),'severities=[$(SEVERITIES)]') $(ARGS)
+	$(if $(SEVERITIES),'severities=[$(SEVERITIES)]') \
+	$(addprefix hydra/launcher=,$(HYDRA_$(LAUNCHER))) $(ARGS)
 BENCH = $(BIN)/shiftbench run -m 'method=$(METHOD)' $(SETTINGS)
 SWEEP = $(BIN)/shiftbench run --study '$(STUDY)' \
 	$(if $(filter command,$(origin METHOD)),'method=$(METHOD)') $(SETTINGS)
@@ -43,10 +51,10 @@ INSTALL_TFDS = echo "Installing shiftbench[tfds], with TensorFlow (1 GB), into $
 # Status 3 says that the data needs TensorFlow, so a typo or decoded data never installs it.
 with_tfds = $(1) || { status=$$?; test $$status = 3 || exit $$status; $(INSTALL_TFDS) && $(1); }
 
-bench: install
+bench: install $(LAUNCHER)
 	@$(call with_tfds,$(BENCH))
 
-sweep: install
+sweep: install $(LAUNCHER)
 	@$(call with_tfds,$(SWEEP))
 	@$(SWEEP) --show | $(BIN)/python -c '$(RESULTS_FOLDERS)' \
 		| while read -r folder; do $(BIN)/shiftbench report --results="$$folder" || exit; done
@@ -56,6 +64,9 @@ report: install
 
 tfds: install
 	@$(INSTALL_TFDS)
+
+local slurm: install
+	@$(INSTALL) --python $(VENV) --constraint constraints.txt --requirement pyproject.toml --extra $@
 
 compare: install
 	@$(BIN)/shiftbench compare $(ARGS)
@@ -78,6 +89,20 @@ examples: install .venv-torch/installed
 test-documents: install
 	@$(INSTALL) --python $(VENV) --constraint constraints.txt --requirement pyproject.toml --extra browser
 	$(BIN)/pytest --quiet tests/bench/with_documents.py $(ARGS)
+
+test-devices: install
+	$(BIN)/pytest --quiet tests/methods/with_devices.py $(ARGS)
+	$(BIN)/pytest --quiet tests/methods/with_lowering.py $(ARGS)
+
+test-faults: install
+	$(BIN)/pytest --quiet tests/bench/with_faults.py $(ARGS)
+
+test-launchers: local slurm
+	$(BIN)/pytest --quiet tests/bench/launching/with_launchers.py $(ARGS)
+
+# Needs iproute2, and root or user namespaces.
+test-slurm: slurm build/slurm/unpacked
+	tests/slurm.sh build/slurm $(BIN)/pytest --quiet tests/bench/launching/with_slurm.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check
@@ -107,6 +132,14 @@ $(INSTALLED): pyproject.toml constraints.txt build/linked | $(BIN)/uv
 	@$(INSTALL) --python $(VENV) --constraint constraints.txt --reinstall-package shiftbench \
 		--editable '.[$(EXTRAS)]' --config-settings-package shiftbench:editable_mode=strict
 	@rm -f $(VENV)/installed-* && touch $@
+
+# Debian's packages are unpacked, not installed, which would set up services.
+build/slurm/unpacked:
+	rm -rf $(@D) && mkdir -p $(@D)
+	cd $(@D) && apt-get -qq download $$(apt-get install --simulate --reinstall --no-install-recommends \
+		slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge | awk '/^Inst/ {print $$2}')
+	cd $(@D) && for package in *.deb; do dpkg --extract $$package . && rm $$package || exit; done
+	@touch $@
 
 .venv-torch/installed: examples/requirements.txt | $(BIN)/uv
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --upgrade --target $(@D) \

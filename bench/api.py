@@ -19,18 +19,29 @@ from shiftbench.datasets.errors import InputError, check_kind
 if TYPE_CHECKING:
     from shiftbench.experiment import Experiment
     from shiftbench.objects import Objects
+    from shiftbench.plan import Job
 
 OWN = "own"
 """What tables call the network of a model that was trained elsewhere."""
 
 
 @dataclasses.dataclass(frozen=True)
-class Finished:
-    """The rows that were asked for, the files that hold them, and a line for each failed job."""
+class Report:
+    """The results folder, run and test set of each row asked for, and a line for each failure."""
 
-    rows: pd.DataFrame
-    files: list[Path]
+    rows: list[tuple[str, str, str]]
     failures: list[str]
+
+    @property
+    def folders(self) -> list[Path]:
+        return [Path(folder) for folder in dict.fromkeys(folder for folder, _, _ in self.rows)]
+
+    def tabulate(self) -> pd.DataFrame:
+        """Rebuild each folder's results.csv, and return the rows that were asked for."""
+        asked = {(run, test_set) for _, run, test_set in self.rows}
+        tables = [results.write_results(folder) for folder in self.folders]
+        own = [table[table.set_index(["run", "test_set"]).index.isin(asked)] for table in tables]
+        return pd.concat(own or [pd.DataFrame()], ignore_index=True)
 
 
 def run(
@@ -142,35 +153,36 @@ def _experiments(
 
 
 def _rows(experiments: Sequence["Experiment"]) -> pd.DataFrame:
-    finished = _finish(experiments)
-    if finished.failures:
-        raise InputError("\n".join(finished.failures))
-    return finished.rows
+    report = _carry_out(experiments)
+    rows = report.tabulate()
+    if report.failures:
+        raise InputError("\n".join(report.failures))
+    return rows
 
 
-def run_configs(configs: Sequence[config.Config]) -> Finished:
+def run_configs(configs: Sequence[config.Config]) -> Report:
     set_up_jax()
     from shiftbench.experiment import from_config
 
-    return _finish([from_config(each) for each in configs])
+    return _carry_out([from_config(each) for each in configs])
 
 
-def _finish(experiments: Sequence["Experiment"]) -> Finished:
+def _carry_out(experiments: Sequence["Experiment"]) -> Report:
     from shiftbench.runner import run_experiments
 
     outcome = run_experiments(experiments)
-    folders = list(dict.fromkeys(job.experiment.results_dir for job in outcome.finished))
-    asked = {(job.run.id, key) for job in outcome.finished for key in job.sets}
-    tables = [results.write_results(folder) for folder in folders]
-    own = [table[table.set_index(["run", "test_set"]).index.isin(asked)] for table in tables]
-    return Finished(
-        rows=pd.concat(own or [pd.DataFrame()], ignore_index=True),
-        files=[folder / "results.csv" for folder in folders],
-        failures=[
-            f"{contender_name(job.run.labels)}, seed {job.run.labels.seed}: {error}"
-            for job, error in outcome.failed.items()
-        ],
+    return Report(
+        rows=[row for job in outcome.finished for row in rows_of(job)],
+        failures=[f"{job_name(job)}: {error}" for job, error in outcome.failed.items()],
     )
+
+
+def rows_of(job: "Job") -> list[tuple[str, str, str]]:
+    return [(str(job.experiment.results_dir), job.run.id, key) for key in job.sets]
+
+
+def job_name(job: "Job") -> str:
+    return f"{contender_name(job.run.labels)}, seed {job.run.labels.seed}"
 
 
 def set_up_jax() -> None:

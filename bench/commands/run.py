@@ -2,9 +2,15 @@
 
 import argparse
 import dataclasses
+import importlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from shiftbench import importing
 from shiftbench.datasets.errors import InputError
+
+if TYPE_CHECKING:
+    from shiftbench.api import Report
 
 HELP = "train, shift, score and tabulate"
 
@@ -17,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--show", action="store_true", help="print the settings instead of running")
     parser.add_argument("--study", metavar="NAME", help="run the sweeps of a study")
+    parser.add_argument("--share", type=Path, help=argparse.SUPPRESS)
     add_config_dir(parser)
 
 
@@ -32,32 +39,57 @@ def add_config_dir(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    import yaml
+    report = _work(arguments.share) if arguments.share else _run(arguments)
+    if report and report.failures:
+        raise InputError("\n".join(report.failures))
 
-    from shiftbench import api, compare, config, progress, studies
 
-    study = studies.load(arguments.study, arguments.config_dir) if arguments.study else None
-    options = {"multirun": arguments.multirun or bool(study), "config_dirs": arguments.config_dir}
-    sweeps = (
-        study.sweeps(arguments.settings, arguments.config_dir) if study else [arguments.settings]
-    )
-    configs = [job for sweep in sweeps for job in config.compose(sweep, **options)]
+def _load_runner() -> None:
+    with importing.for_good():
+        importlib.import_module("shiftbench.runner")
+
+
+def _work(share: Path) -> "Report":
+    _load_runner()
+    from shiftbench.launching import sweep
+
+    return sweep.carry_out(share)
+
+
+def _run(arguments: argparse.Namespace) -> "Report | None":
+    with importing.for_good():
+        import yaml
+
+        from shiftbench import api, compare, config, progress, studies
+        from shiftbench.launching import launcher
+
+    folders = arguments.config_dir
+    chosen, settings = launcher.separate(arguments.settings, folders)
+    study = studies.load(arguments.study, folders) if arguments.study else None
+    options = {"multirun": arguments.multirun or bool(study), "config_dirs": folders}
+    sweeps = study.sweeps(settings, folders) if study else [settings]
+    configs = [job for each in sweeps for job in config.compose(each, **options)]
     if study:
         configs = [dataclasses.replace(job, optional=True) for job in configs]
     if arguments.show:
         print(yaml.safe_dump_all([x.values for x in configs], sort_keys=False, allow_unicode=True))
-        return
-    finished = api.run_configs(configs)
-    if finished.files:
-        rows = finished.rows.drop_duplicates(["run", "test_set"])
+        return None
+    _load_runner()
+    if chosen:
+        from shiftbench.launching import sweep
+
+        report = sweep.launch(chosen, configs, folders)
+    else:
+        report = api.run_configs(configs)
+    if report.rows:
+        rows = report.tabulate().drop_duplicates(["run", "test_set"])
         if rows["run"].nunique() == 1:
             print(compare.one_run(rows, every_metric=bool(configs[0].values.get("metric"))))
         else:
             print(compare.render(compare.comparisons(rows, by="shift" if study else "severity")))
-    for file in finished.files:
+    for results_dir in report.folders:
         if study:
-            folders = [f"--config-dir={folder}" for folder in arguments.config_dir]
-            studies.record(file.parent, arguments.study, study, [*folders, *arguments.settings])
-        progress.say(f"Wrote {file}")
-    if finished.failures:
-        raise InputError("\n".join(finished.failures))
+            flags = [f"--config-dir={folder}" for folder in folders]
+            studies.record(results_dir, arguments.study, study, [*flags, *settings])
+        progress.say(f"Wrote {results_dir / 'results.csv'}")
+    return report

@@ -1,0 +1,49 @@
+"""Shares on this machine, handed out by joblib."""
+
+import queue
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+
+import joblib
+
+from shiftbench import progress
+from shiftbench.launching.shares import Share
+from shiftbench.launching.slots import Slot
+
+
+def run(shares: Sequence[Share], slots: Sequence[Slot], *, verbose: int) -> Iterator[Share]:
+    """Yields each share as it ends.
+
+    joblib's threads watch the processes, since its own pool of processes stops when one is killed.
+    """
+    free: queue.SimpleQueue[Slot] = queue.SimpleQueue()
+    for slot in slots:
+        free.put(slot)
+    started: list[subprocess.Popen[bytes]] = []
+    starting, stopped = threading.Lock(), threading.Event()
+
+    def carry_out(share: Share) -> Share:
+        slot = free.get()
+        with starting:
+            if stopped.is_set():
+                return share
+            started.append(process := share.start(slot))
+        share.watch(process)
+        free.put(slot)
+        return share
+
+    pool = joblib.Parallel(
+        len(slots), backend="threading", verbose=verbose, return_as="generator_unordered"
+    )
+    try:
+        yield from pool(map(joblib.delayed(carry_out), shares))
+    except BaseException:
+        with starting:
+            stopped.set()
+        for process in started:
+            process.terminate()
+        for process in started:
+            process.wait()
+        progress.say(f"Stopped {sum(not x.answer.exists() for x in shares)} unfinished shares.")
+        raise
