@@ -14,7 +14,7 @@ import numpy as np
 from case import Case, Told, Work, and_tenfold, has_gpu
 from server import peak_bytes
 
-PEER_IMAGES = {32: 64, 224: 2}
+PEER_IMAGES = {32: 128, 224: 2}
 """By side, for each core."""
 
 TORCH_CLASSES = {
