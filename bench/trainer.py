@@ -66,8 +66,9 @@ class Trainer:
 
     def _claim(self, waiting: list[Recipe], claims: Claims) -> list[Progress]:
         """As many cohorts as the hardware runs at a time. One with a checkpoint stays as it was."""
-        room = min(parallel.cohorts_at_once(), parallel.cores())
-        most = sum(map(len, training.cohorts(waiting, self.data)[:room]))
+        cohorts = training.cohorts(waiting, self.data)
+        room = parallel.at_once(len(cohorts))
+        most = sum(map(len, cohorts[:room]))
         free = list(itertools.islice((x for x in waiting if self._take(x, claims)), most))
         wave: list[Progress] = []
         for recipe in free:

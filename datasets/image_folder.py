@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from shiftbench.datasets import images, stored
+from shiftbench.datasets.cores import cores
 from shiftbench.datasets.dataset import Split
 from shiftbench.datasets.errors import InputError
 from shiftbench.datasets.files import open_image, read_bytes
@@ -165,7 +166,7 @@ def _decode(files: Sequence[Path], shape: images.Shape) -> Iterator[np.ndarray]:
         with open_image(file) as picture:
             return images.from_picture(picture, shape, str(file))
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, cores())) as pool:
         for start in range(0, len(files), 256):
             piece = files[start : start + 256]
             # Small files are mostly Python's work, which threads only slow down.

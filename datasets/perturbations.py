@@ -69,7 +69,8 @@ class FeatureNoise(Perturbation):
 
     @staticmethod
     def change(key: jax.Array, inputs: jax.Array, amount: jax.Array, task: Task) -> jax.Array:
-        return inputs.at[: task.numbers].add(amount * jax.random.normal(key, (task.numbers,)))
+        noise = amount * jax.random.normal(key, (task.numbers,))
+        return inputs + jnp.pad(noise, (0, len(inputs) - task.numbers))
 
 
 class UnseenCategories(Perturbation):

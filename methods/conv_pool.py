@@ -26,9 +26,8 @@ def convolve_windows(images: jax.Array, kernel: jax.Array) -> jax.Array:
     blocks = images[:, : height // 2 * 2, : width // 2 * 2]
     blocks = blocks.reshape(count, height // 2, 2, width // 2, 2, inputs)
     blocks = blocks.transpose(2, 4, 5, 1, 3, 0).reshape(4 * inputs, height // 2, width // 2, count)
-    patches = jnp.concatenate(
-        [blocks[:, i : i + rows, j : j + columns] for i in range(span) for j in range(span)]
-    )
+    across = jnp.concatenate([blocks[:, :, j : j + columns] for j in range(span)])
+    patches = jnp.concatenate([across[:, i : i + rows] for i in range(span)])
 
     # One copy of the kernel for each place in the window, padded to the patch's size.
     moves = [np.eye(size + 1, size, -x) for x in (0, 1)]
@@ -36,7 +35,10 @@ def convolve_windows(images: jax.Array, kernel: jax.Array) -> jax.Array:
     placed = jnp.asarray(placing, kernel.dtype) @ kernel.reshape(size * size, -1)
     placed = placed.reshape(4, span, 2, span, 2, inputs, outputs).transpose(0, 6, 1, 3, 2, 4, 5)
 
-    product = placed.reshape(4 * outputs, -1) @ patches.reshape(len(patches), -1)
+    # Merged axes are faster, but cannot stay split between devices along the last of them.
+    if jax.local_device_count() == 1:
+        patches = patches.reshape(len(patches), -1)
+    product = jnp.tensordot(placed.reshape(4 * outputs, -1), patches, 1)
     return product.reshape(4, outputs, rows, columns, count).transpose(4, 2, 3, 0, 1)
 
 

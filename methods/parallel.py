@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -32,7 +32,7 @@ def device_name() -> str:
     return f"{1 + len(others)} × {name}" if others else name
 
 
-def run_each(program: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def run_each(program: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Run a compiled program on each item, and wait for the results.
 
     A CPU runs an item on each core, which beats splitting small operations between cores. Other
@@ -40,13 +40,25 @@ def run_each(program: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     """
     if not _threaded():
         return jax.block_until_ready([program(item) for item in items])
-    with ThreadPoolExecutor(cores()) as pool:
+    pool = ThreadPoolExecutor(max(1, at_once(len(items))))
+    try:
         return list(pool.map(lambda item: jax.block_until_ready(program(item)), items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # An interrupt must not wait for an epoch.
 
 
-def cohorts_at_once() -> int:
-    """Enough to keep every core of a CPU busy; elsewhere one cohort fills the devices."""
-    return 4 * cores() if _threaded() else 1
+def at_once(waiting: int) -> int:
+    """How many of `waiting` equal pieces of work to start. On other hardware one fills the devices.
+
+    A CPU starts one for each core, and also those that would leave cores idle at the end.
+    """
+    return min(waiting, cores() + waiting % cores()) if _threaded() else 1
+
+
+def compiled_to_run_once(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
+    """A CPU's compiler would otherwise spend seconds on saving milliseconds."""
+    options: dict[str, Any] = {"xla_backend_optimization_level": 1} if on_cpu() else {}
+    return lowered.compile(options)
 
 
 def cohort_sizes(members: int, batched: bool) -> list[int]:
@@ -168,8 +180,13 @@ def map_members(function: Callable[[Any], Result], stacked: Any) -> Result:
 
 
 def stack(trees: Iterable[Item]) -> Item:
-    """Join pytrees of one structure along a new first axis."""
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+    """Join pytrees of one structure along a new first axis, on the host where they allow it."""
+
+    def join(*leaves: jax.Array) -> jax.Array:
+        keys = jax.dtypes.issubdtype(jax.typeof(leaves[0]).dtype, jax.dtypes.prng_key)
+        return jnp.stack(leaves) if keys else jax.device_put(np.stack(leaves))
+
+    return jax.tree.map(join, *trees)
 
 
 def unstack(tree: Item) -> list[Item]:

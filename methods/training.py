@@ -80,11 +80,12 @@ class Progress:
 
 def train(recipes: Sequence[Recipe], data: Dataset) -> list[Trained | InputError]:
     """Train recipes that differ only in seed and member, from the start."""
-    return [
-        result
-        for wave in waves(cohorts(recipes, data))
-        for result in resume([start(cohort, data) for cohort in wave], data)
-    ]
+    waiting, results = cohorts(recipes, data), []
+    while waiting:
+        count = parallel.at_once(len(waiting))
+        results += resume([start(cohort, data) for cohort in waiting[:count]], data)
+        waiting = waiting[count:]
+    return results
 
 
 def cohorts(recipes: Sequence[Recipe], data: Dataset) -> list[Cohort]:
@@ -98,17 +99,12 @@ def cohorts(recipes: Sequence[Recipe], data: Dataset) -> list[Cohort]:
     return [tuple(recipes[end - size : end]) for size, end in zip(sizes, ends, strict=True)]
 
 
-def waves(waiting: Sequence[Cohort]) -> list[Sequence[Cohort]]:
-    """The cohorts to start and resume together; more would only take memory."""
-    size = parallel.cohorts_at_once()
-    return [waiting[first : first + size] for first in range(0, len(waiting), size)]
-
-
 def start(cohort: Cohort, data: Dataset) -> Progress:
     """Before the first epoch."""
     stepper = _stepper(cohort, data)
-    state = _initial(stepper, layout_of(stepper, cohort), [recipe.keys() for recipe in cohort])
-    return Progress(cohort, state, [()] * len(cohort))
+    keys = [recipe.keys() for recipe in cohort]
+    lowered = _initial.lower(stepper, layout_of(stepper, cohort), keys)
+    return Progress(cohort, parallel.compiled_to_run_once(lowered)(keys), [()] * len(cohort))
 
 
 def start_outline(cohort: Cohort, data: Dataset) -> Progress:
@@ -132,7 +128,7 @@ def resume(
     """
     stepper = _stepper([recipe for each in progresses for recipe in each.recipes], data)
     encoded = likelihood_of(data.task).encode(np.asarray(data.train.labels))
-    members = parallel.cohorts_at_once() * max(len(each.recipes) for each in progresses)
+    members = sum(len(each.recipes) for each in progresses)
     pieces = feeding.feeder(Split(data.train.inputs, encoded), stepper.program, members)
     layouts = {len(each.recipes): layout_of(stepper, each.recipes) for each in progresses}
     current = [
