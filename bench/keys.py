@@ -34,7 +34,7 @@ def source_key(*parts: Any) -> str:
     """Like `key`, but the same under any version of JAX and NumPy."""
     found = _Found(modules=set(), opaque=[])
     described = _describe(parts, found)
-    code = [code_behind(name) for name in sorted(found.modules)]
+    code = code_behind(sorted(found.modules))
     unknown = [id(value) for value in found.opaque] + [None for each in code if each is None]
     return digest([described, code, unknown and [_REQUEST, unknown]])
 

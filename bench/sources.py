@@ -9,7 +9,7 @@ import importlib.util
 import re
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from shiftbench import IMPORTED_AT
@@ -19,19 +19,30 @@ THIS_PROCESS = uuid.uuid4().hex
 LIBRARIES = ("flax", "jax", "jaxlib", "numpy", "optax", "scipy")
 """Their versions are in every key."""
 
+_path = functools.cache(Path)
+
 
 @functools.cache
 def versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in LIBRARIES}
 
 
-def code_behind(root: str) -> dict[str, str] | None:
-    """The state of module `root` and of all that it imports, directly or not.
+def code_behind(roots: Iterable[str]) -> list[dict[str, str] | None]:
+    """For each module in `roots`, its state and that of all that it imports, directly or not.
 
     Source is followed within shiftbench, within the root's own package and wherever it is not an
     installed library; other libraries count by their version. None for code that was typed into a
     notebook or a prompt.
     """
+    source_file, state_of_file = functools.cache(_source_file), functools.cache(_state_of_file)
+    return [_code_behind(root, source_file, state_of_file) for root in roots]
+
+
+def _code_behind(
+    root: str,
+    source_file: Callable[[str], Path | None],
+    state_of_file: Callable[[str, Path], tuple[str, tuple[str, ...]]],
+) -> dict[str, str] | None:
     followed = {"shiftbench", root.partition(".")[0]}
     states: dict[str, str] = {}
     pending = [root]
@@ -40,12 +51,12 @@ def code_behind(root: str) -> dict[str, str] | None:
         package = name.partition(".")[0]
         if name in states or package in sys.stdlib_module_names or package in LIBRARIES:
             continue
-        path = _source_file(name)
+        path = source_file(name)
         if path is None:
             if name == root:
                 return None
         elif package in followed or not {"site-packages", "dist-packages"} & set(path.parts):
-            states[name], imports = _state_of_file(name, path)
+            states[name], imports = state_of_file(name, path)
             pending += imports
         else:
             states[package] = _library_version(package)
@@ -56,7 +67,7 @@ def _source_file(name: str) -> Path | None:
     """Where a module's code lies, found without running any; None if `name` is no module."""
     if name in sys.modules:
         file = getattr(sys.modules[name], "__file__", None)
-        return Path(file) if file and Path(file).is_file() else None
+        return _path(file) if file and _path(file).is_file() else None
     spec = _spec(name)
     return Path(spec.origin) if spec and spec.has_location and spec.origin else None
 

@@ -85,7 +85,7 @@ def test_a_users_own_code_and_data_file_are_part_of_the_key(tmp_path, digits):
 
 def test_networks_and_predictions_do_not_depend_on_the_code_that_judges_them():
     for module in (training, evaluator):
-        behind = code_behind(module.__name__)
+        (behind,) = code_behind([module.__name__])
         assert "shiftbench.methods.conv_pool" in behind
         assert not [name for name in behind if "metrics" in name or "calibration" in name]
 
@@ -125,7 +125,7 @@ def test_a_network_typed_into_a_notebook_runs_and_is_trained_each_time(command, 
 
 
 def test_a_library_counts_by_its_version_even_under_another_name():
-    assert code_behind("shiftbench.catalog")["yaml"] == yaml.__version__
+    assert code_behind(["shiftbench.catalog"])[0]["yaml"] == yaml.__version__
 
 
 def test_one_pixel_or_label_changes_the_key(digits):
