@@ -64,7 +64,7 @@ class Samples(NamedTuple):
         Σ_k Var_s p_sk; and `energy`, the mean of −log Σ_k exp(logit) (Liu et al., 2020).
         """
         xp = self.logits.__array_namespace__()
-        members, probs, log_total = _normalise(self.logits)
+        members, probs, log_total = normalise(self.logits)
         expected_entropy, energy = entropy(probs, members), -log_total
         if len(members) == 1:
             log_probs, expected_entropy, energy = members[0], expected_entropy[0], energy[0]
@@ -86,7 +86,7 @@ class Samples(NamedTuple):
 
 def log_softmax(logits: Array) -> Array:
     """Normalise along the last axis, at any scale or offset."""
-    return _normalise(logits)[0]
+    return normalise(logits)[0]
 
 
 def logsumexp(values: Array, *, axis: int, divisor: int = 1) -> Array:
@@ -129,7 +129,7 @@ def _disagreement(members: Array, log_probs: Array) -> tuple[Array, Array, Array
     return xp.maximum(information, 0), divergence, row_dot(q * q, xp.mean(growth * growth, axis=0))
 
 
-def _normalise(logits: Array) -> tuple[Array, Array, Array]:
+def normalise(logits: Array) -> tuple[Array, Array, Array]:
     """Log probabilities, probabilities, and log Σ exp(logits)."""
     xp = logits.__array_namespace__()
     top = xp.max(logits, axis=-1, keepdims=True)

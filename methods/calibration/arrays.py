@@ -2,10 +2,12 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from shiftbench.datasets.errors import InputError
+from shiftbench.methods.blocks import map_blocks
 from shiftbench.methods.prediction import Prediction
 
 TYPICAL_MARGIN = 3
@@ -23,6 +25,12 @@ def logits_of(prediction: Prediction) -> np.ndarray:
 def probs_of(prediction: Prediction) -> np.ndarray:
     """At least 1e-200, so that one can divide by the difference of any two."""
     return np.exp(np.maximum(log_probs_of(prediction), math.log(1e-200)))
+
+
+def by_rows(function: Callable[[Prediction], np.ndarray], prediction: Prediction) -> np.ndarray:
+    """`function(prediction)` [N, ...], with its intermediate arrays only ever a block long."""
+    shape = prediction.log_probs.shape
+    return np.concatenate(map_blocks(lambda rows: function(prediction.rows(rows)), *shape))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,10 +51,17 @@ class Scale:
     @staticmethod
     def of(logits: np.ndarray) -> "Scale":
         """From validation logits [N, K]; the depth is one unit more than any that they reach."""
-        second, top = np.partition(logits, -2, axis=1)[:, -2:].T
+
+        def extremes(rows: slice) -> np.ndarray:
+            block = logits[rows]
+            least = block.min(axis=1)
+            if np.isinf(least).any():
+                least = block.min(axis=1, where=np.isfinite(block), initial=np.inf)
+            return np.vstack([least, np.partition(block, -2, axis=1)[:, -2:].T], dtype=np.float64)
+
+        least, second, top = np.hstack(map_blocks(extremes, *logits.shape))
         margins = (top - second)[np.isfinite(second) & (second < top)]
         unit = float(np.median(margins)) / TYPICAL_MARGIN if len(margins) else 1.0
-        least = logits.min(axis=1, where=np.isfinite(logits), initial=np.inf)
         reached = min(float(np.max(top - least)), GREATEST_DEPTH * unit) / unit
         return Scale(float(np.median(top)), unit, reached + 1)
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from shiftbench.datasets.errors import check_number
-from shiftbench.methods.calibration.arrays import check_shapes, log_probs_of, probs_of
+from shiftbench.methods.calibration.arrays import by_rows, check_shapes, log_probs_of, probs_of
 from shiftbench.methods.prediction import Prediction, log_softmax, logsumexp
 
 
@@ -25,9 +25,9 @@ class AlternatingNormalisation:
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedAlternatingNormalisation":
         """With no confident row, A is the identity matrix, as in the authors' code."""
-        probs = probs_of(prediction)
-        classes = probs.shape[1]
-        confident = np.log(probs[_ambiguity(probs) < self.threshold])
+        classes = prediction.log_probs.shape[1]
+        ambiguity = by_rows(lambda block: _ambiguity(probs_of(block)), prediction)
+        confident = np.log(probs_of(prediction.rows(ambiguity < self.threshold)))
         log_mass = logsumexp(self.power * confident, axis=0) if len(confident) else [0.0] * classes
         prior = (np.bincount(labels, minlength=classes) + 1) / (len(labels) + classes)
         settings = float(self.threshold), float(self.power)

@@ -9,9 +9,10 @@ from scipy import linalg
 from scipy.spatial import distance
 
 from shiftbench.datasets.errors import check_count
+from shiftbench.methods.blocks import map_blocks
 from shiftbench.methods.calibration.arrays import Scale, check_classes, check_shapes, logits_of
-from shiftbench.methods.calibration.solving import softmax
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.calibration.solving import one_blas_thread, softmax
+from shiftbench.methods.prediction import Prediction, row_dot
 
 PSEUDO_COUNTS = (0.1, 0.01, 0.001)
 LENGTHS = (0.5, 1, 2)
@@ -33,6 +34,7 @@ class DirichletGP:
         check_count("calibrator.inducing", self.inducing, most=500)
         check_count("calibrator.samples", self.samples, least=2, most=10_000)
 
+    @one_blas_thread()
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedDirichletGP":
         check_classes("dirichlet_gp", prediction, most=100)
         logits = logits_of(prediction)
@@ -48,8 +50,15 @@ class DirichletGP:
             for candidates in zip(*by_length, strict=True)
             for best in [max(candidates, key=lambda candidate: candidate.evidence)]
         ]
-        true = np.arange(len(labels)), labels
-        return max(fits, key=lambda fitted: fitted.log_probs(prediction)[true].sum())
+
+        def likelihood(fitted: FittedDirichletGP) -> float:
+            def of_block(rows: slice) -> float:
+                log_probs = fitted.log_probs(prediction.rows(rows))
+                return log_probs[np.arange(len(log_probs)), labels[rows]].sum()
+
+            return sum(map_blocks(of_block, len(labels), len(points)))
+
+        return max(fits, key=likelihood)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,8 +84,8 @@ class FittedDirichletGP:
     def log_probs(self, prediction: Prediction) -> np.ndarray:
         length, amplitude = self.length_and_amplitude
         features = self.whitening @ _rbf(self.points, self.scale(logits_of(prediction)), length)
-        missed = np.maximum(1 - np.sum(features**2, axis=0), 0)
-        variances = np.array([np.sum((root @ features) ** 2, axis=0) for root in self.roots])
+        missed = np.maximum(1 - _squared_lengths(features), 0)
+        variances = np.array([_squared_lengths(root @ features) for root in self.roots])
         mean, deviation = amplitude * self.means @ features, amplitude * np.sqrt(variances + missed)
         total = sum(softmax(mean + deviation * draw[:, None]) for draw in self.draws)
         return np.log(total / len(self.draws)).T
@@ -103,7 +112,7 @@ def _regressions(
     groups = [features[:, labels == k] for k in range(classes)]
     grams = np.array([group @ group.T for group in groups])
     sums = np.array([group.sum(axis=1) for group in groups])
-    missed = len(x) - np.sum(features**2)
+    missed = len(x) - _squared_lengths(features).sum()
 
     def regression(pseudo_count: float) -> _Regression:
         alpha = np.array([1 + pseudo_count, pseudo_count])
@@ -120,6 +129,10 @@ def _regressions(
         return _Regression(evidence, (length, high - low), whitening, means, roots)
 
     return [regression(pseudo_count) for pseudo_count in PSEUDO_COUNTS]
+
+
+def _squared_lengths(columns: np.ndarray) -> np.ndarray:
+    return row_dot(columns.T, columns.T)
 
 
 def _rbf(a: np.ndarray, b: np.ndarray, length: float) -> np.ndarray:

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import optimize
 
 from shiftbench.datasets.errors import InputError
+from shiftbench.methods.blocks import map_blocks
 from shiftbench.methods.calibration.arrays import keep_top, log_probs_of, probs_of
 from shiftbench.methods.calibration.temperature import FittedTemperature, Temperature
-from shiftbench.methods.prediction import Prediction, logsumexp
+from shiftbench.methods.prediction import Prediction, logsumexp, normalise, row_dot
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,15 +23,28 @@ class EnsembleTemperature:
             centre = Temperature().fit(prediction, labels).temperature
         except InputError as error:
             raise InputError(f"The ensemble_temperature calibrator failed. {error}") from error
-        truth = labels[:, None] == np.arange(prediction.log_probs.shape[1])
+        count, classes = prediction.log_probs.shape
 
-        def errors(decades: float) -> np.ndarray:
-            tempered = FittedTemperature(centre * 10**decades).log_probs(prediction)
-            return np.exp(tempered, dtype=np.float64) - truth
+        def errors(probs: np.ndarray, rows: slice) -> np.ndarray:
+            probs[np.arange(len(probs)), labels[rows]] -= 1
+            return probs
 
-        decades = optimize.minimize_scalar(lambda x: np.sum(errors(x) ** 2), bounds=(-1, 1)).x
-        parts = [errors(decades), probs_of(prediction) - truth, 1 / truth.shape[1] - truth]
-        gram = np.array([[np.mean(a * b) for a in parts] for b in parts])
+        def tempered(decades: float, rows: slice) -> np.ndarray:
+            logits = log_probs_of(prediction.rows(rows)) / (centre * 10**decades)
+            return errors(normalise(logits)[1], rows)
+
+        def brier(decades: float) -> float:
+            return sum(map_blocks(lambda x: np.square(tempered(decades, x)).sum(), count, classes))
+
+        decades = optimize.minimize_scalar(brier, bounds=(-1, 1)).x
+
+        def products(rows: slice) -> np.ndarray:
+            original = errors(probs_of(prediction.rows(rows)), rows)
+            uniform = errors(np.full_like(original, 1 / classes), rows)
+            parts = tempered(decades, rows), original, uniform
+            return np.array([[row_dot(a, b).sum() for a in parts] for b in parts])
+
+        gram = np.sum(map_blocks(products, count, classes), axis=0)
         return FittedEnsembleTemperature(float(centre * 10**decades), *_least_on_simplex(gram))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shiftbench.methods.calibration.logit_map import LogitMap, MapLikelihood
-from shiftbench.methods.calibration.solving import WEAK_PRIOR, minimise_convex
+from shiftbench.methods.calibration.solving import WEAK_PRIOR, minimise_convex, one_blas_thread
 from shiftbench.methods.prediction import Prediction
 
 LENGTHS = (10, 2.5)
@@ -22,6 +22,7 @@ class GaussianProcess:
     and amplitude. Predictions use the posterior mean.
     """
 
+    @one_blas_thread()
     def fit(self, prediction: Prediction, labels: np.ndarray) -> LogitMap:
         likelihood = MapLikelihood.of(prediction, labels)
         knots = likelihood.knots

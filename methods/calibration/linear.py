@@ -17,6 +17,7 @@ from shiftbench.methods.calibration.arrays import (
 from shiftbench.methods.calibration.solving import (
     WEAK_PRIOR,
     minimise_convex,
+    one_blas_thread,
     softmax,
     softmax_nll,
 )
@@ -102,6 +103,7 @@ class Dirichlet:
         for strength in self.strengths:
             check_number("calibrator.strengths", strength, least=0)
 
+    @one_blas_thread()
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedDirichlet":
         check_classes("dirichlet", prediction, most=MOST_CLASSES)
         if len(labels) < self.folds:

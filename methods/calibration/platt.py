@@ -7,7 +7,13 @@ import numpy as np
 from scipy import special
 
 from shiftbench.datasets.errors import check_count
-from shiftbench.methods.calibration.arrays import Scale, check_shapes, log_probs_of, mix_uniform
+from shiftbench.methods.calibration.arrays import (
+    Scale,
+    by_rows,
+    check_shapes,
+    log_probs_of,
+    mix_uniform,
+)
 from shiftbench.methods.calibration.curves import Steps, bin_means, equal_mass_ends, equal_mass_tops
 from shiftbench.methods.calibration.linear import line_curvature, on_lines, with_line_prior
 from shiftbench.methods.calibration.solving import minimise_convex
@@ -19,9 +25,9 @@ class Platt:
     """sigmoid(a logit(p) + b) for each class against the rest, renormalised."""
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedPlatt":
-        log_probs = log_probs_of(prediction)
-        scale = Scale.of(log_probs)
-        x = np.ascontiguousarray(_log_odds(log_probs, scale).T)
+        scale = Scale.of(prediction.log_probs)
+        x = by_rows(lambda block: _log_odds(log_probs_of(block), scale), prediction)
+        x = np.ascontiguousarray(x.T)
         lines = _sigmoids("platt", x, labels == np.arange(len(x))[:, None])
         return FittedPlatt(scale, *lines.T)
 
@@ -53,10 +59,9 @@ class ScalingBinning:
         check_count("calibrator.bins", self.bins, most=10_000)
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedScalingBinning":
-        log_probs = log_probs_of(prediction)
-        scale = Scale.of(log_probs)
-        x = _log_odds(log_probs, scale).max(axis=1)
-        correct = log_probs.argmax(axis=1) == labels
+        scale = Scale.of(prediction.log_probs)
+        x = by_rows(lambda block: _top_odds(log_probs_of(block), scale)[0], prediction)
+        correct = prediction.log_probs.argmax(axis=1) == labels
         (line,) = _sigmoids("scaling_binning", x[None], correct[None])
         scaled = special.expit(line[0] * x + line[1])
         tops = np.unique(equal_mass_tops(np.sort(scaled), equal_mass_ends(len(x), self.bins)))
@@ -71,26 +76,33 @@ class FittedScalingBinning:
     rows: int
 
     def log_probs(self, prediction: Prediction) -> np.ndarray:
-        log_probs = log_probs_of(prediction)
-        x = _log_odds(log_probs, self.scale).max(axis=1)
+        x, top, others = _top_odds(log_probs_of(prediction), self.scale)
         confidence = self.steps(special.expit(self.line[0] * x + self.line[1]))
-        top = np.arange(len(x)), log_probs.argmax(axis=1)
-        others = self.scale.floored(log_probs)
-        others[top] = -np.inf
         probs = np.exp(log_softmax(others)) * (1 - confidence[:, None])
         probs[top] = confidence
         return mix_uniform(probs, self.rows)
 
 
+def _top_odds(log_probs: np.ndarray, scale: Scale) -> tuple[np.ndarray, tuple, np.ndarray]:
+    """The top class's `_log_odds` [N] and index, and the floored `log_probs` with -inf there."""
+    others = scale.floored(log_probs)
+    top = np.arange(len(others)), others.argmax(axis=1)
+    others[top] = -np.inf
+    odds = log_probs[top] - logsumexp(others, axis=1)
+    return _above_chance(odds, others.shape[1], scale), top, others
+
+
 def _log_odds(log_probs: np.ndarray, scale: Scale) -> np.ndarray:
     """log p/(1 − p) [N, K] above that of chance, in the scale's units; exact where p is near 1."""
-    log_probs = log_softmax(scale.floored(log_probs))
-    top = np.arange(len(log_probs)), log_probs.argmax(axis=1)
-    others = log_probs.copy()
-    others[top] = -np.inf
-    rest = np.log1p(-np.exp(others))
-    rest[top] = logsumexp(others, axis=1)
-    return (log_probs - rest + math.log(log_probs.shape[1] - 1)) / scale.unit
+    of_top, top, others = _top_odds(log_probs, scale)
+    others -= logsumexp(scale.floored(log_probs), axis=1)[:, None]
+    odds = _above_chance(others - np.log1p(-np.exp(others)), others.shape[1], scale)
+    odds[top] = of_top
+    return odds
+
+
+def _above_chance(odds: np.ndarray, classes: int, scale: Scale) -> np.ndarray:
+    return (odds + math.log(classes - 1)) / scale.unit
 
 
 def _sigmoids(name: str, x: np.ndarray, hits: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
 """The loss and the minimiser that the parametric calibrators share."""
 
-from collections.abc import Callable
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import optimize
+from threadpoolctl import ThreadpoolController
 
 from shiftbench.datasets.errors import InputError
 
@@ -12,6 +15,19 @@ Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 WEAK_PRIOR = 0.01
 """The precision of N(0, 10²), which keeps an optimum finite when a class is absent or separable."""
+
+
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For code that calls NumPy's BLAS and SciPy's in turn.
+
+    Each has its own threads, which spin while they wait, and so take the cores from the other's.
+    """
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def softmax_nll(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
@@ -34,6 +50,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return probs / probs.sum(axis=0)
 
 
+@one_blas_thread()
 def minimise(name: str, objective: Objective, start: np.ndarray) -> np.ndarray:
     """L-BFGS on a vector, until a step gains less than a millionth of the loss."""
     options = {"maxiter": 5000, "ftol": 1e-6, "gtol": 1e-3}
@@ -43,6 +60,7 @@ def minimise(name: str, objective: Objective, start: np.ndarray) -> np.ndarray:
     return result.x
 
 
+@one_blas_thread()
 def minimise_convex(
     name: str,
     objective: Objective,

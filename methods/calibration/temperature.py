@@ -30,8 +30,11 @@ class Temperature:
             )
         unit = float(mistakes.mean(dtype=np.float64))
 
-        def slope_and_curvature(inverse: float) -> tuple[float, float]:
-            """Of the summed NLL, in log(1/T), at T = unit / inverse."""
+        def excess_and_slope(inverse: float) -> tuple[float, float]:
+            """log(the labels' gap / the expected gap), and its slope in log(1/T).
+
+            At T = unit / inverse. It has the sign of the NLL's slope, and is closer to a line.
+            """
 
             def moments(rows: slice) -> tuple[float, float]:
                 logits = log_probs[rows] - top[rows, None]
@@ -44,9 +47,10 @@ class Temperature:
                 return mean.sum(where=counted[rows], dtype=np.float64), variance.sum()
 
             mean, variance = np.sum(map_blocks(moments, *log_probs.shape), axis=0).tolist()
-            return mean + inverse * len(mistakes), variance
+            expected = max(-mean, 1e-200)
+            return math.log(inverse * len(mistakes) / expected), variance / expected
 
-        return FittedTemperature(unit / _root(slope_and_curvature))
+        return FittedTemperature(unit / _root(excess_and_slope))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,15 +64,15 @@ class FittedTemperature:
         return log_softmax(prediction.log_probs.astype(np.float64) / self.temperature)
 
 
-def _root(slope_and_curvature: Callable[[float], tuple[float, float]]) -> float:
+def _root(excess_and_slope: Callable[[float], tuple[float, float]]) -> float:
     """Newton's steps in log space from 1, bisecting where they would leave the bracket."""
     at, low, high = 0.0, -40.0, 40.0
     while high - low > 1e-6:
-        slope, curvature = slope_and_curvature(math.exp(at))
-        step = max(-2.0, min(2.0, -slope / max(curvature, 1e-300)))
-        if abs(step) < 1e-4 and curvature > 0:
+        excess, slope = excess_and_slope(math.exp(at))
+        step = max(-2.0, min(2.0, -excess / max(slope, 1e-300)))
+        if abs(step) < 1e-4 and slope > 0:
             return math.exp(at + step)
-        low, high = (low, at) if slope >= 0 else (at, high)
+        low, high = (low, at) if excess >= 0 else (at, high)
         at = at + step if low < at + step < high else (low + high) / 2
     if at < -39:
         raise InputError(

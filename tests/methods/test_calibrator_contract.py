@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from threadpoolctl import ThreadpoolController
 
 from shiftbench import catalog
 from shiftbench.atomic import read_arrays, write_arrays
@@ -213,3 +214,17 @@ def test_a_search_that_does_not_converge_is_an_error():
         solving.minimise("mine", unbounded, np.zeros(2))
     with pytest.raises(InputError, match="mine calibrator did not converge"):
         solving.minimise_convex("mine", unbounded, lambda _: np.eye(2)[None], np.zeros((1, 2)))
+
+
+def test_a_search_uses_one_blas_thread_and_gives_the_others_back():
+    blas, seen = ThreadpoolController().select(user_api="blas"), set()
+
+    def objective(x):
+        seen.update(library["num_threads"] for library in blas.info())
+        return x @ x, 2 * x
+
+    with blas.limit(limits=2):
+        before = blas.info()
+        solving.minimise("any", objective, np.ones(2))
+        assert seen <= {1}
+        assert blas.info() == before
