@@ -86,6 +86,7 @@ def _of_labels(prediction: Prediction, labels: np.ndarray | None) -> np.ndarray:
 
 def _chance_in_set(probs: np.ndarray, below: np.ndarray, tail: float) -> np.ndarray:
     """P(below + U probs ≥ tail) for a uniform U."""
-    lacking = tail - below
-    chance = (lacking <= 0).astype(np.float64)
-    return np.divide(probs - lacking, probs, out=chance, where=(lacking > 0) & (lacking < probs))
+    with np.errstate(all="ignore"):
+        chance = (probs - (tail - below)) / probs
+    # 0/0 is a class of probability 0 exactly at the threshold, which is in the set.
+    return np.fmin(chance, 1, out=chance).clip(min=0, out=chance)

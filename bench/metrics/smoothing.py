@@ -3,8 +3,6 @@
 Examples are spread over a fine grid and smoothed by FFT, so the cost is linear in their number.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 CELLS = 2**14
@@ -20,18 +18,17 @@ def kernel_ece(confidence: np.ndarray, correct: np.ndarray) -> float:
     """
     spread = float(confidence[correct].std()) if correct.any() else 0
     radius = max(3 * spread * (2 * len(confidence)) ** -0.2, 1 / CELLS)
-    everything, right = (
-        _smooth(_on_grid(confidence, weights), _triweight, radius) for weights in (1, correct)
-    )
+    kernel = _triweight(radius)
+    everything, right = (_smooth(_spectrum(_on_grid(confidence, x)), kernel) for x in (1, correct))
     return float(np.trapezoid(np.abs(GRID * everything - right)))
 
 
 def smooth_ece(confidence: np.ndarray, correct: np.ndarray) -> float:
     """∫ |smoothed residual|, at the Gaussian width that equals it (Błasiok and Nakkiran, 2024)."""
-    residual = _on_grid(confidence, confidence - correct)
+    residual = _spectrum(_on_grid(confidence, confidence - correct))
 
     def error(width: float) -> float:
-        return float(np.trapezoid(np.abs(_smooth(residual, _gaussian, width))))
+        return float(np.trapezoid(np.abs(_smooth(residual, _gaussian(width)))))
 
     narrow, wide = 0.0, 1.0
     for _ in range(BISECTIONS):
@@ -49,20 +46,25 @@ def _on_grid(confidence: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
     return (mass + np.bincount(left + 1, to_right, len(GRID))) / len(confidence)
 
 
-def _smooth(
-    mass: np.ndarray, kernel: Callable[[np.ndarray], np.ndarray], scale: float
-) -> np.ndarray:
+def _spectrum(mass: np.ndarray) -> np.ndarray:
     """Reflection at both ends is convolution on a circle that holds [0, 1] and its mirror image."""
     circle = np.concatenate([mass[:-1], mass[:0:-1]])
     circle[[0, CELLS]] *= 2
-    distances = np.arange(len(circle)) / CELLS + 2 * np.arange(-3, 3)[:, None]
-    weights = kernel(distances / scale).sum(axis=0)
-    return np.fft.irfft(np.fft.rfft(circle) * np.fft.rfft(weights / weights.sum()))[: len(GRID)]
+    return np.fft.rfft(circle)
 
 
-def _triweight(distance: np.ndarray) -> np.ndarray:
-    return np.maximum(1 - distance**2, 0) ** 3
+def _smooth(spectrum: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    return np.fft.irfft(spectrum * kernel)[: len(GRID)]
 
 
-def _gaussian(distance: np.ndarray) -> np.ndarray:
-    return np.exp(-(distance**2) / 2)
+def _triweight(radius: float) -> np.ndarray:
+    """The kernel's spectrum, for a radius below the circle's length of 2."""
+    bases = np.maximum(1 - (np.array([GRID, 2 - GRID]) / radius) ** 2, 0)
+    weights = (bases * bases * bases).sum(axis=0)
+    spectrum = np.fft.rfft(np.concatenate([weights[:-1], weights[:0:-1]]))
+    return spectrum / spectrum[0]
+
+
+def _gaussian(width: float) -> np.ndarray:
+    """The kernel's spectrum, in closed form. The cap keeps exp from its slow underflow."""
+    return np.exp(-(np.minimum(np.pi * width * CELLS * GRID, 20) ** 2) / 2)
