@@ -63,7 +63,7 @@ def encode(
                 blocks += block
         else:
             values = table.categories(name)[0]
-            distinct = len(np.unique(values[train]))
+            distinct = np.count_nonzero(np.bincount(values[train]))
             if distinct == 1:
                 dropped[name] = "constant"
             elif not declared and distinct > MOST_DISTINCT_SHARE * train.sum():
@@ -105,6 +105,11 @@ def numbers(table: Table, name: str, *, hint: str = "") -> np.ndarray:
     return values
 
 
+def commonest(counts: np.ndarray, most: int) -> np.ndarray:
+    """The indices of up to `most` counts above 1, largest first; ties keep their order."""
+    return np.argsort(-counts, kind="stable")[: min(most, (counts > 1).sum())]
+
+
 def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:
     """The values and where they are missing, each unless it is constant in training."""
     columns = []
@@ -118,16 +123,16 @@ def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:
 def _counts_rows(name: str, values: np.ndarray) -> bool:
     """Whole numbers that nearly all differ, and leave no gap or have an identifier's name."""
     known = values[~np.isnan(values)]
-    if (known % 1).any() or (distinct := len(np.unique(known))) <= MOST_DISTINCT_SHARE * len(
-        values
-    ):
+    if (known != np.floor(known)).any():
+        return False
+    if (distinct := len(np.unique(known))) <= MOST_DISTINCT_SHARE * len(values):
         return False
     return bool(IDENTIFIER.fullmatch(name) or np.ptp(known) == distinct - 1)
 
 
 def _coded(values: np.ndarray, train: np.ndarray) -> np.ndarray:
     counts = np.bincount(values[train], minlength=values.max() + 1)
-    common = np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, (counts > 1).sum())]
+    common = commonest(counts, MOST_CATEGORIES)
     codes = np.full(len(counts), UNSEEN)
     codes[common] = UNSEEN + 1 + np.arange(len(common))
     return codes[values]

@@ -88,10 +88,13 @@ class Task:
     @classmethod
     def of(cls, train: Split, *, classes: tuple[str, ...], mirrorable: bool) -> "Task":
         """Measure the channels on about 1,000 evenly spaced training images."""
-        sample = to_unit_range(train.inputs[:: max(1, len(train) // 1000)])
-        mean = sample.mean(axis=(0, 1, 2), dtype=np.float64).round(4)
-        std = sample.std(axis=(0, 1, 2), dtype=np.float64).round(4).clip(min=1e-3)
-        shape = train.inputs.shape[1:]
+        sample, shape = train.inputs[:: max(1, len(train) // 1000)], train.inputs.shape[1:]
+        sums = np.zeros((2, shape[-1]))
+        for block in np.array_split(sample, 1 + sample.size // 2**17):
+            values = np.ascontiguousarray(to_unit_range(block).reshape(-1, shape[-1]).T, np.float64)
+            sums += values.sum(axis=1), np.square(values).sum(axis=1)
+        mean, square = sums * shape[-1] / sample.size
+        mean, std = mean.round(4), np.sqrt(np.maximum(square - mean**2, 1e-6)).round(4)
         return cls(shape, classes, tuple(mean.tolist()), tuple(std.tolist()), mirrorable)
 
 

@@ -100,7 +100,7 @@ def read_table(path: Path, *, expected: re.Pattern[str], most_values: int) -> Ta
 def _reading(path: Path) -> Iterator[None]:
     """Turn the libraries' complaints about a file into messages that name it."""
     try:
-        if path.is_file() and path.stat().st_size == 0:
+        if path.stat().st_size == 0 and path.is_file():
             raise InputError(f"{path} is empty.")
         yield
     except InputError:

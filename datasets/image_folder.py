@@ -29,6 +29,7 @@ SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 SPLIT_NAME = re.compile(rf"(?:.*[-_ ])?({'|'.join(SPLITS)})(?:[-_ ]?(?:set|data|images))?")
+SAMPLE = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,17 +106,13 @@ def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
     classes = {part: found for part, (_, found) in splits.items()}
     files = {part: list(itertools.chain(*found.values())) for part, found in classes.items()}
     contents = {part: _content(paths) for part, paths in files.items()}
-    train = _decoded(
-        files["train"], [contents["train"], size], lambda: _common_shape(files["train"], size)
-    )
+    train = _training_images(files["train"], contents["train"], size)
     if not any(image.max() > 255 * images.NEARLY_BLACK for image in train.inputs):
         raise InputError(f"All images in {folders['train']} are nearly black. {images.STRETCH}")
     shape = train.inputs.shape[1:]
     return {
         part: Examples(
-            train
-            if part == "train"
-            else _decoded(files[part], [contents[part], shape], lambda: shape),
+            train if part == "train" else _other_images(files[part], contents[part], shape),
             np.repeat(np.arange(len(found)), [len(paths) for paths in found.values()]),
             tuple(found),
             str(folders[part]),
@@ -130,7 +127,7 @@ def read_unlabelled(root: Path, shape: images.Shape) -> Split:
     files = list(IMAGES.files(folder))
     if not files:
         raise InputError(f"{folder} has no images.")
-    return _decoded(files, [_content(files), shape], lambda: shape)
+    return _other_images(files, _content(files), shape)
 
 
 def _visible(folder: Path) -> list[os.DirEntry[str]]:
@@ -148,22 +145,35 @@ def _content(files: Sequence[Path]) -> str:
     return content.hexdigest()
 
 
-def _common_shape(files: Sequence[Path], size: int | None) -> images.Shape:
-    sizes, grey = [], True
-    for file in files:
-        with open_image(file) as picture:
-            sizes.append(images.upright_size(picture))
-            grey &= images.is_grey(picture)
-    return *images.common_size(sizes, size), 1 if grey else 3
+def _training_images(files: Sequence[Path], content: str, size: int | None) -> Split:
+    """A sample suggests the shape. All are decoded a second time only if they prove it wrong."""
+
+    def fill(folder: Path) -> None:
+        forms: list[images.Form] = []
+        for file in files[:: 1 + len(files) // SAMPLE]:
+            with open_image(file) as picture:
+                forms.append(images.form(picture))
+        written = None
+        while (shape := images.common_shape(forms, size)) != written:
+            forms, written = [], shape
+            stored.write(folder, _decode(files, shape, forms), range(len(files)), len(files))
+
+    stored.create(entry := stored.entry([content, size]), fill)
+    return stored.read(entry)
 
 
-def _decoded(files: Sequence[Path], content: object, shape: Callable[[], images.Shape]) -> Split:
-    return stored.cached(content, lambda: _decode(files, shape()), len(files))
+def _other_images(files: Sequence[Path], content: str, shape: images.Shape) -> Split:
+    return stored.cached([content, shape], lambda: _decode(files, shape, []), len(files))
 
 
-def _decode(files: Sequence[Path], shape: images.Shape) -> Iterator[np.ndarray]:
+def _decode(
+    files: Sequence[Path], shape: images.Shape, forms: list[images.Form]
+) -> Iterator[np.ndarray]:
+    """The images in order. Their own forms are added to `forms`, in any order."""
+
     def decode(file: Path) -> np.ndarray:
         with open_image(file) as picture:
+            forms.append(images.form(picture))
             return images.from_picture(picture, shape, str(file))
 
     with ThreadPoolExecutor(min(8, cores())) as pool:

@@ -10,6 +10,8 @@ from shiftbench.datasets.dataset import Split
 from shiftbench.datasets.errors import InputError, check_count, check_kind
 
 Shape = tuple[int, ...]
+Form = tuple[Shape, bool]
+"""A picture's upright (height, width), and whether it is grey."""
 
 MOST_SIDE = 512
 MOST_KEPT_SIDE = 224
@@ -33,6 +35,11 @@ def common_size(sizes: Sequence[Shape], size: int | None) -> Shape:
         return sizes[0]
     side = size or min(COMMON_SIDE, int(np.median(np.min(sizes, axis=1))))
     return side, side
+
+
+def common_shape(forms: Sequence[Form], size: int | None) -> Shape:
+    sizes, grey = zip(*forms, strict=True)
+    return *common_size(sizes, size), 1 if all(grey) else 3
 
 
 def from_array(array: np.ndarray, where: str) -> np.ndarray:
@@ -71,6 +78,10 @@ def _on_scale(array: np.ndarray, where: str) -> np.ndarray:
         return array.astype(np.uint8, copy=False)
     scaled = np.divide(array, white, dtype=np.float32)
     return scaled.clip(max=1, out=scaled)
+
+
+def form(picture: Image.Image) -> Form:
+    return upright_size(picture), is_grey(picture)
 
 
 def is_grey(picture: Image.Image) -> bool:

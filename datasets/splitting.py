@@ -69,9 +69,12 @@ def stratified(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
     counts = np.bincount(labels)
     share = min(share, MOST_SPLIT_OFF / len(labels))
     wanted = np.minimum(np.maximum(np.rint(share * counts), 1), counts - 1)
-    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
-    rank_in_class = np.argsort(order) - (counts.cumsum() - counts)[labels]
-    return rank_in_class < wanted[labels]
+    order = np.argsort(np.random.default_rng(seed).random(len(labels)))
+    # NumPy sorts narrow integers by radix.
+    order = order[labels.astype(np.min_scalar_type(len(counts)))[order].argsort(kind="stable")]
+    chosen = np.empty(len(labels), bool)
+    chosen[order] = np.arange(len(labels)) < np.repeat(counts.cumsum() - counts + wanted, counts)
+    return chosen
 
 
 def of_classes(examples: Examples, classes: Sequence[str]) -> Split:

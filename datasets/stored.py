@@ -30,15 +30,19 @@ def is_whole(folder: Path) -> bool:
     return (folder / _seal(folder)).exists()
 
 
+def _files(folder: Path) -> list[Path]:
+    return sorted(x for x in folder.rglob("*") if x.is_file() and x.suffix != ".seal")
+
+
 def _seal(folder: Path) -> str:
     """By sizes and times: a checksum would read gigabytes that a run may never need."""
-    files = sorted(x for x in folder.rglob("*") if x.is_file() and x.suffix != ".seal")
+    files = _files(folder)
     states = [(str(x.relative_to(folder)), x.stat().st_size, x.stat().st_mtime_ns) for x in files]
     return f"{hashlib.sha256(json.dumps(states).encode()).hexdigest()[:16]}.seal"
 
 
 def create(folder: Path, fill: Callable[[Path], None]) -> None:
-    """Unless `folder` is whole, make it appear so, with what `fill` writes."""
+    """Unless `folder` is whole, make it appear so, once what `fill` writes is on the disk."""
     if folder.exists():
         if is_whole(folder):
             return
@@ -47,6 +51,9 @@ def create(folder: Path, fill: Callable[[Path], None]) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(".partial", dir=folder.parent) as partial:
             fill(Path(partial))
+            for file in _files(Path(partial)):
+                with file.open("r+b") as written:
+                    os.fsync(written.fileno())
             Path(partial, _seal(Path(partial))).touch()
             Path(partial).rename(folder)
     except OSError as error:
@@ -60,8 +67,8 @@ def create(folder: Path, fill: Callable[[Path], None]) -> None:
 def write(folder: Path, images: Iterable[np.ndarray], ids: Iterable[int], count: int) -> None:
     """Write `count` images [H, W, C] as they come, each to the position that `ids` gives it."""
     content = [b""] * count
-    with (folder / "inputs.npy").open("wb") as file:
-        start = 0
+    with (folder / "inputs.npy").open("wb", buffering=2**18) as file:
+        start = following = 0
         for image, position in zip(images, ids, strict=True):
             if not start:
                 header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(image))
@@ -70,8 +77,10 @@ def write(folder: Path, images: Iterable[np.ndarray], ids: Iterable[int], count:
                 )
                 start = file.tell()
             pixels = image.tobytes()
-            file.seek(start + int(position) * len(pixels))
+            if position != following:  # A seek empties the buffer.
+                file.seek(start + int(position) * len(pixels))
             file.write(pixels)
+            following = int(position) + 1
             content[position] = hashlib.sha256(pixels).digest()
     content.append(f"{image.dtype}{image.shape}".encode())
     (folder / "fingerprint").write_text(hashlib.sha256(b"".join(content)).hexdigest())

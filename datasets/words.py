@@ -6,12 +6,12 @@ import re
 
 import numpy as np
 
-from shiftbench.datasets.columns import Encoded, holds_numbers
+from shiftbench.datasets.columns import Encoded, commonest, holds_numbers
 from shiftbench.datasets.errors import InputError
 from shiftbench.datasets.table import Table
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
-WORD = re.compile(r"\w+")
+BETWEEN_WORDS = re.compile(r"\W+")
 
 
 def encode(table: Table, name: str, train: np.ndarray, *, vocabulary: int, length: int) -> Encoded:
@@ -19,20 +19,29 @@ def encode(table: Table, name: str, train: np.ndarray, *, vocabulary: int, lengt
 
     The vocabulary is the commonest of the words that the training rows have at least twice.
     """
+    import pandas as pd
+
+    numbers: dict[str, int] = collections.defaultdict(itertools.count().__next__)
     texts = [
-        [word[0].lower() for word in itertools.islice(WORD.finditer(text), length)]
+        np.fromiter(map(numbers.__getitem__, _first_words(text, length)), np.int32)
         for text in table.frame[name].astype("string").fillna("").tolist()
     ]
     seen = list(itertools.compress(texts, train))
-    counts = collections.Counter(itertools.chain.from_iterable(seen))
-    common = [word for word, count in counts.most_common(vocabulary) if count > 1]
-    if not common:
+    occurrences, known = pd.factorize(np.concatenate(seen))
+    ids = np.full(len(numbers), UNKNOWN)
+    common = known[commonest(np.bincount(occurrences), vocabulary)]
+    if not common.size:
         raise InputError(f"{table.path}: no word occurs twice in the training texts of '{name}'.")
-    ids = {word: index for index, word in enumerate(common, FIRST_WORD)}
+    ids[common] = FIRST_WORD + np.arange(len(common))
     inputs = np.full((len(texts), max(map(len, seen))), PADDING, np.int32)
     for row, text in zip(inputs, texts, strict=True):
-        row[: len(text)] = [ids.get(word, UNKNOWN) for word in text[: len(row)]]
+        row[: len(text)] = ids[text[: len(row)]]
     return Encoded(inputs, (FIRST_WORD + len(common),))
+
+
+def _first_words(text: str, count: int) -> list[str]:
+    """In lower case. The split stops early in a long text, and its first piece may be empty."""
+    return " ".join(BETWEEN_WORDS.split(text, count + 1)[: count + 1]).lower().split()[:count]
 
 
 def is_prose(table: Table, name: str) -> bool:

@@ -10,7 +10,7 @@ from PIL import Image
 
 import shiftbench
 from shiftbench import config
-from shiftbench.datasets import files
+from shiftbench.datasets import files, image_folder
 from shiftbench.datasets.dataset import to_unit_range
 from shiftbench.datasets.errors import InputError
 from shiftbench.datasets.ood import load_ood
@@ -155,6 +155,18 @@ def save_classes(root, pixels, file="png", mode=None, **options):
             picture = Image.fromarray(pixels).convert(mode) if mode else Image.fromarray(pixels)
             picture.save(root / name / f"{index}.{file}", **options)
     return OwnData(str(root))
+
+
+@pytest.mark.parametrize(
+    ("mode", "size", "shape"), [("RGB", (6, 8), (8, 6, 3)), ("L", (7, 8), (6, 6, 1))]
+)
+def test_one_picture_outside_the_sample_still_decides_the_shape(
+    tmp_path, monkeypatch, mode, size, shape
+):
+    monkeypatch.setattr(image_folder, "SAMPLE", 1)
+    source = save_classes(tmp_path, X[0, ..., 0])
+    Image.new(mode, size, "white").save(max(tmp_path.glob("*/*.png")))
+    assert source.load().task.shape == shape
 
 
 def test_floats_a_rounding_error_above_255_are_white(archive):
