@@ -8,7 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.core import ShapedArray
+from jax.extend.core import Jaxpr, subjaxprs
 
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.testsets import TestSet
@@ -44,8 +47,7 @@ class Untraceable(Protocol):
 
 
 def batch_size(wanted: int | None, data: Dataset) -> int:
-    """By default small enough for a CPU's cache, or large enough to fill an accelerator."""
-    return min(len(data.test), wanted or (128 if parallel.on_cpu() else 2_000))
+    return min(len(data.test), wanted or parallel.batch_size(len(data.test), data.task.shape))
 
 
 def compile_predictor(predictor: Predictor | Untraceable, batch_shape: tuple[int, ...]) -> Ready:
@@ -57,33 +59,38 @@ def compile_predictor(predictor: Predictor | Untraceable, batch_shape: tuple[int
     if isinstance(predictor, Untraceable):
         return predictor.prepare(shape)
     weights, structure = jax.tree.flatten(parallel.replicate(predictor))
-    batch = parallel.scattered(shape)
-    program = pooled.lower(structure, 1, weights, batch).compile()
-    needed = getattr(program.memory_analysis(), "temp_size_in_bytes", 0)
-    if needed > parallel.room_for_activations():
-        parts = 2 ** math.ceil(math.log2(needed / parallel.room_for_activations()))
-        program = pooled.lower(structure, parts, weights, batch).compile()
-    passes = len(jax.eval_shape(predictor, jax.ShapeDtypeStruct(shape, np.float32))[0])
+    own = jax.ShapeDtypeStruct((shape[0] // parallel.divisible(1), *shape[1:]), np.float32)
+    traced, samples = jax.make_jaxpr(lambda f, x: f(x), return_shape=True)(predictor, own)
+    passes = len(samples[0])
+    room = parallel.room_for_activations(sum(x.nbytes for x in weights) // passes)
+    rows = 2 ** max(0, math.floor(math.log2(own.shape[0] * room / _largest_array(traced.jaxpr))))
+    program = pooled.lower(
+        structure, min(rows, own.shape[0]), weights, parallel.scattered(shape)
+    ).compile()
     on_batch = functools.partial(program, weights)
     return Ready(lambda piece: jax.device_get(parallel.run_each(on_batch, piece.batches)), passes)
 
 
+def _largest_array(program: Jaxpr) -> int:
+    """In bytes, of those that the program makes, inside its loops and calls too."""
+    made = (x.aval for step in program.eqns for x in step.outvars)
+    sizes = (x.size * x.dtype.itemsize for x in made if isinstance(x, ShapedArray))
+    return max([1, *sizes, *map(_largest_array, subjaxprs(program))])
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def pooled(structure: Any, parts: int, weights: list[jax.Array], inputs: jax.Array) -> Prediction:
-    """Each device's rows go through in `parts`, one after another, to bound the memory in use."""
+def pooled(structure: Any, rows: int, weights: list[jax.Array], inputs: jax.Array) -> Prediction:
+    """Each device's inputs go through `rows` at a time, to bound the memory in use."""
     predictor = jax.tree.unflatten(structure, weights)
-    return parallel.by_rows(functools.partial(_in_parts, parts), predictor, inputs)
+    return parallel.by_rows(functools.partial(_in_parts, rows), predictor, inputs)
 
 
-def _in_parts(most: int, predictor: Predictor, inputs: jax.Array) -> Prediction:
-    count = len(inputs)
-    parts = min(most, count)
-    ids = np.minimum(np.arange(count + -count % parts), count - 1).reshape(parts, -1)
+def _in_parts(rows: int, predictor: Predictor, inputs: jax.Array) -> Prediction:
+    count, *shape = inputs.shape
+    padded = jnp.pad(inputs, [(0, -count % rows), *[(0, 0)] * len(shape)], mode="edge")
     # Accelerators otherwise round the factors of products, by more than predictions may differ.
     with jax.default_matmul_precision("highest"):
-        if parts == 1:
-            return predictor(inputs).pool()
-        each = jax.lax.map(lambda part: predictor(part).pool(), inputs[ids])
+        each = jax.lax.map(lambda part: predictor(part).pool(), padded.reshape(-1, rows, *shape))
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], each)
 
 

@@ -59,7 +59,12 @@ def without_bias(product: jax.Array, bias: jax.Array) -> jax.Array:
     return product
 
 
-DENSE = Operation(jnp.matmul, jnp.add)
+def _product_of_rows(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """With more than two axes, XLA would transpose `x` for the kernel's gradient."""
+    return (x.reshape(-1, len(kernel)) @ kernel).reshape(*x.shape[:-1], -1)
+
+
+DENSE = Operation(_product_of_rows, jnp.add)
 
 # Two ways to convolve, rectify and pool.
 FROM_FEW_CHANNELS = Operation(conv_pool.convolve_windows, conv_pool.rectify_and_pool)

@@ -7,11 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from scipy import special
 
 from shiftbench.datasets.dataset import Task
 from shiftbench.methods.gaussian import Gaussian, GaussianSamples
-from shiftbench.methods.prediction import Pooled, Samples
+from shiftbench.methods.prediction import Pooled, Samples, log_softmax
 
 LEAST_VARIANCE = 1e-6
 
@@ -38,7 +37,7 @@ class Categorical:
 
     def curvature(self, outputs: np.ndarray) -> np.ndarray:
         """The sum of the NLL's expected Hessians in the outputs, Σ (diag p − ppᵀ): [K, K]."""
-        probs = special.softmax(outputs, axis=1)
+        probs = np.exp(log_softmax(outputs))
         return np.diag(probs.sum(axis=0)) - probs.T @ probs
 
     def misfit(self, metrics: Mapping[str, float], labels: np.ndarray) -> float:
@@ -74,7 +73,7 @@ class Normal:
     def curvature(self, outputs: np.ndarray) -> np.ndarray:
         """Σ diag(1 / v, (s / v)² / 2), for the variance v and its slope s in the output."""
         variance = np.logaddexp(0, outputs[:, 1]) + LEAST_VARIANCE
-        slope = special.expit(outputs[:, 1])
+        slope = np.exp(-np.logaddexp(0, -outputs[:, 1]))
         return np.diag([np.sum(1 / variance), np.sum((slope / variance) ** 2) / 2])
 
     def misfit(self, metrics: Mapping[str, float], labels: np.ndarray) -> float:

@@ -159,9 +159,20 @@ def room_for_data() -> int:
     return memory.get("bytes_limit", 3 * 2**31) // 3
 
 
-def room_for_activations() -> int:
-    """How many bytes one call of a predictor may use: about a CPU's cache, or 4 GB."""
-    return 30 * 2**20 if on_cpu() else 2**32
+def batch_size(examples: int, shape: tuple[int, ...]) -> int:
+    """For evaluation. A CPU's cores get equally many batches, of up to 2 MB or of 128."""
+    if not on_cpu():
+        return 2_000
+    blocks, most = -(-examples // (128 * cores())), max(1, min(32, 2**12 // math.prod(shape)))
+    return 128 * math.ceil(blocks / math.ceil(blocks / most))
+
+
+def room_for_activations(weights: int) -> int:
+    """How many bytes a predictor's largest array may take, given those of one pass's `weights`.
+
+    On a CPU it should stay in the cache, unless reading the weights more often would cost more.
+    """
+    return min(max(2**21, weights), 2**25) if on_cpu() else 2**30
 
 
 def batches_well(function: Callable[..., Any], *arguments: Any) -> bool:

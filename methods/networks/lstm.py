@@ -4,6 +4,7 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from shiftbench.datasets.dataset import Task
@@ -51,13 +52,25 @@ class Reader(nnx.Module):
             state: tuple[jax.Array, jax.Array], word: jax.Array
         ) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
             cell, output = state
-            gates = word + nnx.merge(graph, weights, copy=True)(output, recurring)
-            enter, keep, show, new = jnp.split(gates, 4, axis=1)
-            cell = jax.nn.sigmoid(keep + 1) * cell + jax.nn.sigmoid(enter) * jnp.tanh(new)
-            output = jax.nn.sigmoid(show) * jnp.tanh(cell)
+            cell, output = _gated(
+                cell, word + nnx.merge(graph, weights, copy=True)(output, recurring)
+            )
             return (cell, output), output
 
         _, outputs = jax.lax.scan(read, (start, start), driven.swapaxes(0, 1))
         is_word = (x != PADDING).T[..., None]
         peaks = jnp.max(outputs, axis=0, where=is_word, initial=-1)
         return jnp.where(is_word.any(axis=0), peaks, 0)
+
+
+@jax.checkpoint
+def _gated(cell: jax.Array, gates: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The next cell and output, with 1 added to the gate that keeps the cell.
+
+    As sigmoid(x) = (1 + tanh(x / 2)) / 2, one tanh serves all gates, which XLA runs faster.
+    """
+    terms = np.repeat([[0.5, 0.5, 0.5, 1], [0, 0.5, 0, 0]], cell.shape[1], axis=1)
+    scale, shift = jnp.asarray(terms, gates.dtype)
+    enter, keep, show, new = jnp.split(jnp.tanh(scale * gates + shift), 4, axis=1)
+    cell = (1 + keep) / 2 * cell + (1 + enter) / 2 * new
+    return cell, (1 + show) / 2 * jnp.tanh(cell)

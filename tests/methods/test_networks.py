@@ -94,5 +94,5 @@ def test_a_resnet_learns_in_bfloat16_and_predicts_the_same_in_parts(digits, monk
 
     whole = log_probs()
     assert (whole.argmax(axis=1) == digits.test.labels).mean() > 0.6
-    monkeypatch.setattr(parallel, "room_for_activations", lambda: 2**20)
+    monkeypatch.setattr(parallel, "room_for_activations", lambda weights: 2**18)
     np.testing.assert_allclose(log_probs(), whole, atol=1e-5)

@@ -145,7 +145,7 @@ def test_each_device_shifts_its_own_rows_to_the_same_pixels(few, name):
 
 @pytest.mark.parametrize("room", [2**30, 1])
 def test_examples_that_do_not_divide_evenly_are_predicted_as_on_one_device(few, monkeypatch, room):
-    monkeypatch.setattr(parallel, "room_for_activations", lambda: room)
+    monkeypatch.setattr(parallel, "room_for_activations", lambda weights: room)
     (trained,) = training.train(members(1), few)
     predictor = MCDropout().predictor([trained], few)
     (test_set,) = generated_shifts()["gaussian_noise"].test_sets("noise", few, [2])
