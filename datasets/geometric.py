@@ -28,8 +28,11 @@ def rotate(key: jax.Array, image: jax.Array, degrees: jax.Array) -> jax.Array:
     coefficients = jnp.einsum(
         "ih,hwc,jw->ijc", _spline_prefilter(height), image, _spline_prefilter(width)
     )
-    taps = coefficients[rows[:, None], columns[None, :]]
-    turned = jnp.einsum("abhw,abhwc->hwc", row_weights[:, None] * column_weights[None, :], taps)
+    pixels = coefficients.reshape(height * width, -1)
+    turned = jnp.zeros_like(image)
+    for row, column in np.ndindex(4, 4):  # One gather of all 16 would be stored, and transposed.
+        tap = pixels.at[rows[row] * width + columns[column]].get(mode="promise_in_bounds")
+        turned += (row_weights[row] * column_weights[column])[..., None] * tap
     return jnp.clip(turned, 0.0, 1.0)
 
 
