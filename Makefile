@@ -31,7 +31,7 @@ comma := ,
 EXTRAS := dev$(addprefix $(comma),$(filter-out cpu,$(ACCELERATOR)))
 
 .PHONY: bench sweep report compare examples test lint speed install tfds test-tfds test-documents lock \
-	local slurm test-devices test-faults test-launchers test-slurm
+	local slurm tensorboard test-devices test-faults test-launchers test-slurm
 
 HYDRA_local := joblib
 HYDRA_slurm := submitit_slurm
@@ -65,7 +65,7 @@ report: install
 tfds: install
 	@$(INSTALL_TFDS)
 
-local slurm: install
+local slurm tensorboard: install
 	@$(INSTALL) --python $(VENV) --constraint constraints.txt --requirement pyproject.toml --extra $@
 
 compare: install
@@ -94,8 +94,8 @@ test-devices: install
 	$(BIN)/pytest --quiet tests/methods/with_devices.py $(ARGS)
 	$(BIN)/pytest --quiet tests/methods/with_lowering.py $(ARGS)
 
-test-faults: install
-	$(BIN)/pytest --quiet tests/bench/with_faults.py $(ARGS)
+test-faults: tensorboard
+	$(BIN)/pytest --quiet tests/bench/with_faults.py tests/bench/with_tensorboard.py $(ARGS)
 
 test-launchers: local slurm
 	$(BIN)/pytest --quiet tests/bench/launching/with_launchers.py $(ARGS)
@@ -115,7 +115,7 @@ speed: install .venv-peers/installed
 # The accelerator extras need no lock: each JAX release pins its own plugins.
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		$(addprefix --extra=,dev browser tfds local slurm) pyproject.toml --output-file constraints.txt
+		$(addprefix --extra=,dev browser tfds local slurm tensorboard) pyproject.toml --output-file constraints.txt
 
 install: $(INSTALLED) build/linked
 

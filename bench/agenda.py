@@ -32,9 +32,10 @@ class Item:
 
 @dataclasses.dataclass(frozen=True)
 class Agenda:
-    """`live` is None where the file system cannot tell."""
+    """`time` is that of its file. `live` is None where the file system cannot tell."""
 
     file: Path
+    time: int
     live: bool | None
     items: list[Item]
 
@@ -45,7 +46,7 @@ def announced(places: Places, items: Sequence[Item]) -> Iterator[None]:
     name, own = uuid.uuid4().hex[:16], {item.labels for item in items}
     file = places.agendas / f"{name}.json"
     with Claims(places.claims) as claims:
-        claims.take(name)
+        claims.take(name, wait=True)  # `clean` may be trying it.
         earlier = agendas(places)
         atomic.write_json(file, {"items": [dataclasses.asdict(item) for item in items]})
         for other in earlier:
@@ -61,7 +62,8 @@ def agendas(places: Places) -> list[Agenda]:
     for file in sorted(places.agendas.glob("*.json")):
         with contextlib.suppress(FileNotFoundError, InputError):
             items = atomic.read_json(file, lambda items: [_item(**item) for item in items])
-            found.append(Agenda(file, claimed(places.claims, file.stem), items))
+            live = claimed(places.claims, file.stem)
+            found.append(Agenda(file, file.stat().st_mtime_ns, live, items))
     return found
 
 

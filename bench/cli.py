@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from shiftbench import stopping
+from shiftbench import compiled, stopping
 from shiftbench.commands import (
     acquire,
     clean,
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with stopping.on_signals():
+        with stopping.on_signals(), compiled.mending():
             COMMANDS[command].main(arguments)
         sys.stdout.flush()
     except BrokenPipeError:

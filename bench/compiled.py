@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jax
-
 COMPLAINT = re.compile(r"Error (reading|writing) persistent compilation cache entry for '(.*?)'")
 
 
@@ -25,6 +23,8 @@ def mending() -> Iterator[None]:
         if not (complaint := COMPLAINT.match(str(message))):
             show(message, *rest, **options)
         elif complaint[1] == "reading":
+            import jax
+
             folder = Path(jax.config.values["jax_compilation_cache_dir"])
             with contextlib.suppress(OSError):
                 for entry in folder.glob(f"{glob.escape(complaint[2])}-*-cache"):

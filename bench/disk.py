@@ -14,22 +14,29 @@ from shiftbench.datasets import stored
 from shiftbench.places import Places
 
 KEY = "[0-9a-f]{16}"
+UNFINISHED = r"tmp\w{8}\.partial"
+"""A folder that is being made or removed."""
+
 DECODED = "decoded data"
 
 
 @dataclasses.dataclass(frozen=True)
 class Stock:
-    """The `entries` of one cache, each a file or a folder. Those in `used` serve a live run."""
+    """The `entries` of one cache, each a file or a folder. Those in `used` serve `user`."""
 
     name: str
     folder: Path
     entries: list[Path]
     used: set[Path]
+    user: str = "a run in progress"
 
 
 def stocks(results: Path) -> list[Stock]:
     """Where the file system cannot tell whether a process lives, it is taken to."""
     places = Places(results)
+    # This search is slow, and comes first so that a run which starts during it shows in the claims.
+    written = (results / name for name in ("cache", "runs", "failures", "studies", "acquire"))
+    partial = [*results.glob(".*.partial"), *(x for each in written for x in _files(each))]
     locks = _matching(places.claims, rf"({KEY}|table)\.lock")
     held = {lock.stem for lock in locks if claimed(places.claims, lock.stem) is not False}
     items = [x for each in agenda.agendas(places) if each.live is not False for x in each.items]
@@ -44,8 +51,6 @@ def stocks(results: Path) -> list[Stock]:
     def shared(name: str, folder: Path, entries: list[Path]) -> Stock:
         return Stock(name, folder, entries, set(entries if held else ()))
 
-    written = (results / name for name in ("cache", "runs", "failures", "studies", "acquire"))
-    partial = [*results.glob(".*.partial"), *(x for each in written for x in _files(each))]
     notes = [
         *(x for x in partial if atomic.PARTIAL.fullmatch(x.name)),
         *_matching(places.cache, r"rows-\d+\.npz"),
@@ -53,16 +58,31 @@ def stocks(results: Path) -> list[Stock]:
         *locks,
     ]
     compiled, decoded = platformdirs.user_cache_path("shiftbench"), stored.entry().parent
+    sealed = [x for x in _matching(decoded, "[0-9a-f]{32}") if _matching(x, rf"{KEY}\.seal")]
     return [
         keyed("networks", rf"{KEY}\.npz"),
         keyed("predictions", rf"{KEY}/{KEY}\.npz"),
         keyed("checkpoints", rf"{KEY}\.npz"),
         shared("index and leftovers", places.cache, notes),
+        _launches(places.launches, busy=bool(held)),
         shared(
             "compiled programs", compiled, _matching(compiled, r".+-[0-9a-f]{64}-(cache|atime)")
         ),
-        shared(DECODED, decoded, _matching(decoded, r"[0-9a-f]{32}|tmp\w{8}\.partial")),
+        shared(DECODED, decoded, [*sealed, *_matching(decoded, UNFINISHED)]),
     ]
+
+
+def _launches(folder: Path, *, busy: bool) -> Stock:
+    """A share without an answer may still wait on Slurm, where no claim shows it."""
+
+    def ended(launch: Path) -> bool:
+        shares = _matching(launch, r"\d+\.yaml")
+        return bool(shares) and all(x.with_suffix(".json").exists() for x in shares)
+
+    launches = _matching(folder, r"\d{8}-\d{6}-\w{8}")
+    used = {x for x in launches if busy or not ended(x)}
+    entries = [*launches, *_matching(folder, UNFINISHED)]
+    return Stock("launch logs", folder, entries, used, "a live run, or shares that have not ended")
 
 
 def size(entries: Iterable[Path]) -> int:

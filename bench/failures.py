@@ -15,8 +15,8 @@ from shiftbench.keys import digest
 from shiftbench.places import Places
 from shiftbench.store import Labels
 
-NO_MEMORY = "RESOURCE_EXHAUSTED|Out of memory"
-"""What XLA says on an accelerator, and on a CPU."""
+NO_MEMORY = "RESOURCE_EXHAUSTED|[Oo]ut of memory"
+"""What XLA says on an accelerator, and what it says on a CPU, as PyTorch does on a GPU."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +43,14 @@ def forget(places: Places, labels: Labels) -> None:
     file = _file(places, labels)
     atomic.remove(file.with_suffix(".txt"))
     atomic.remove(file)
+
+
+def since(places: Places, labels: Labels, time: int) -> bool:
+    """Whether the job has failed since `time`, by the clock of the file system."""
+    try:
+        return _file(places, labels).stat().st_mtime_ns >= time
+    except FileNotFoundError:
+        return False
 
 
 def read(file: Path) -> Failure:

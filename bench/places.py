@@ -30,6 +30,10 @@ class Places:
     def failures(self) -> Path:
         return self.results / "failures"
 
+    @property
+    def launches(self) -> Path:
+        return self.results / "launches"
+
     def network(self, key: str) -> Path:
         return self.cache / "networks" / f"{key}.npz"
 

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 
-from shiftbench import mistakes, rows, training_log
+from shiftbench import failures, mistakes, rows, training_log
 from shiftbench.assessment import Assessor, Scorable
 from shiftbench.cache import Lost
 from shiftbench.datasets.errors import InputError
@@ -41,6 +41,7 @@ def record(job: Job) -> None:
     if job.data.task.kind == "image":
         mistakes.keep(job.folder, clean, job.sets[clean].split.inputs, job.data.task.classes)
     job.folder.record(job.run, [stored[key] for key in (clean, *others)])
+    failures.forget(job.places, job.run.labels)
 
 
 def _stored_rows(job: Job) -> dict[str, Row]:

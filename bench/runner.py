@@ -9,7 +9,7 @@ import contextlib
 import dataclasses
 import itertools
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from shiftbench import agenda, atomic, compiled, failures, predicting, progress, recording, trainer
@@ -41,18 +41,17 @@ class Outcome:
 def run_experiments(experiments: Sequence[Experiment]) -> Outcome:
     """A job that fails leaves no row and does not stop the others. A disk that fails stops all."""
     trainer.checkpoint_seconds()
-    with compiled.mending(), contextlib.ExitStack() as stack:
+    with compiled.mending():
         jobs = plan(experiments, tolerant=True)
         sweep = _Sweep(jobs)
         wanted = sweep.survey()
-        _check_networks(job for job in wanted if wanted[job])
+        begun = [job for job in wanted if wanted[job]]
+        check_networks(begun)
         progress.say(f"Device: {parallel.device_name()}")
-        if not (any(wanted.values()) or sweep.failed):
+        if not (begun or sweep.failed):
             progress.say("Nothing to train or predict: the results folder has it all.")
-        for group in grouped(wanted, lambda job: job.places):
-            items = [_item(job, begins=bool(wanted[job])) for job in group]
-            stack.enter_context(agenda.announced(group[0].places, items))
-        sweep.complete(wanted)
+        with announced(wanted, set(begun)):
+            sweep.complete(wanted)
     failed = {job: sweep.failed[job] for job in jobs if job in sweep.failed}
     return Outcome([job for job in jobs if job not in failed], failed)
 
@@ -110,7 +109,6 @@ class _Sweep:
                         continue
                     with self._isolated(job):
                         recording.record(job)
-                        failures.forget(job.places, job.run.labels)
                         del self.pending[job]
 
     @contextlib.contextmanager
@@ -130,7 +128,7 @@ class _Sweep:
             del self.pending[job]
 
 
-def _check_networks(jobs: Iterable[Job]) -> None:
+def check_networks(jobs: Iterable[Job]) -> None:
     """Refuse a network that does not suit its task. A bug in one shows in its own training."""
     for task, program in dict.fromkeys((j.data.task, x.program()) for j in jobs for x in j.recipes):
         try:
@@ -139,6 +137,16 @@ def _check_networks(jobs: Iterable[Job]) -> None:
             raise
         except Exception:
             continue
+
+
+@contextlib.contextmanager
+def announced(jobs: Iterable[Job], begun: Collection[Job]) -> Iterator[None]:
+    """Put the jobs on their folders' agendas. Only those in `begun` need their networks."""
+    with contextlib.ExitStack() as stack:
+        for group in grouped(jobs, lambda job: job.places):
+            items = [_item(job, begins=job in begun) for job in group]
+            stack.enter_context(agenda.announced(group[0].places, items))
+        yield
 
 
 def _item(job: Job, *, begins: bool) -> agenda.Item:

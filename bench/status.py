@@ -22,11 +22,10 @@ def text(results_dir: Path, unreadable: list[str]) -> str:
     """What cannot be read is named in `unreadable`, and the rest is shown all the same."""
     places = Places(results_dir)
     rows = index.stored_rows(results_dir, unreadable=unreadable)
-    failed = _failed(places, unreadable)
     sections = {
         "Finished": _finished(results.table_of(rows)),
-        "Partial": _partial(places, rows, {labels for labels, _ in failed}),
-        "Failed": failed,
+        "Partial": _partial(places, rows),
+        "Failed": _failed(places, unreadable),
     }
     blocks = [
         "\n".join([f"{title}: {len(jobs)}", *_lines(jobs)]) for title, jobs in sections.items()
@@ -41,16 +40,16 @@ def _finished(table: pd.DataFrame) -> list[tuple[Labels, str]]:
     ]
 
 
-def _partial(places: Places, rows: pd.DataFrame, failed: set[Labels]) -> list[tuple[Labels, str]]:
+def _partial(places: Places, rows: pd.DataFrame) -> list[tuple[Labels, str]]:
     """A job on several agendas counts once, in its liveliest state."""
-    listed = [(each.live, item) for each in agenda.agendas(places) for item in each.items]
+    listed = [(each, item) for each in agenda.agendas(places) for item in each.items]
     own = rows[rows.run.isin({item.run for _, item in listed})] if len(rows) else rows
     recorded = {(row.run, row.test_set) for row in own.itertuples()}
     states = [
-        (_state(places, item) if live else "stopped", item)
-        for live, item in listed
+        (_state(places, item) if each.live else "stopped", item)
+        for each, item in listed
         if any((item.run, key) not in recorded for key in item.sets[1:])
-        and (live or item.labels not in failed)
+        and not failures.since(places, item.labels, each.time)
     ]
     states.sort(key=lambda pair: STATES.index(pair[0]))
     liveliest = {item.labels: (state, item) for state, item in states}
@@ -111,7 +110,7 @@ def _spans(numbers: list[int]) -> str:
 
 
 def _disk(places: Places) -> str:
-    own = [x for x in places.results.glob("*") if x != places.cache]
+    own = [x for x in places.results.glob("*") if x not in (places.cache, places.launches)]
     lines = [("results", places.results, own)]
     lines += [(stock.name, stock.folder, stock.entries) for stock in disk.stocks(places.results)]
     columns = {

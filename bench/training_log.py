@@ -1,7 +1,7 @@
 """Training curves in a run's folder: a CSV for each network, and TensorBoard's events beside it."""
 
+import contextlib
 import importlib.util
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,20 +30,18 @@ def _file(folder: RunFolder, network: int) -> Path:
 
 
 def _write_events(folder: Path, losses: Sequence[float]) -> None:
-    """Under a later name each time, since TensorBoard does not notice that a file was replaced."""
+    """In place and without times, so that the file only grows: TensorBoard follows no other change.
+
+    One that a kill cuts short is written again, because the CSV comes after it.
+    """
     from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.proto.summary_pb2 import Summary
     from tensorboardX.record_writer import RecordWriter
 
-    earlier, now = list(folder.glob("events.out.tfevents.*")), time.time()
-    with atomic.replacing(folder / f"events.out.tfevents.{time.time_ns()}") as partial:
-        writer = RecordWriter(str(partial))
-        try:
-            for epoch, loss in enumerate(losses, 1):
-                summary = Summary(value=[Summary.Value(tag="loss", simple_value=loss)])
-                event = Event(wall_time=now, step=epoch, summary=summary)
-                writer.write(event.SerializeToString())
-        finally:
-            writer.close()
-    for file in earlier:
-        atomic.remove(file)
+    with (
+        atomic.into(folder),
+        contextlib.closing(RecordWriter(str(folder / "events.out.tfevents.0"))) as writer,
+    ):
+        for epoch, loss in enumerate(losses, 1):
+            summary = Summary(value=[Summary.Value(tag="loss", simple_value=loss)])
+            writer.write(Event(step=epoch, summary=summary).SerializeToString())

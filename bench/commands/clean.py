@@ -36,7 +36,7 @@ def main(arguments: argparse.Namespace) -> None:
                 _remove(free, stock.folder)
             print(f"{verb} {decimal(size)} of {stock.name} in {stock.folder}")
         if stock.used:
-            print(f"Kept {decimal(disk.size(stock.used))} of {stock.name} for a run in progress.")
+            print(f"Kept {decimal(disk.size(stock.used))} of {stock.name} for {stock.user}.")
     print(f"{verb} {decimal(total)} in all.")
 
 

@@ -3,6 +3,7 @@
 import queue
 import subprocess
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 
 import joblib
@@ -36,6 +37,7 @@ def run(shares: Sequence[Share], slots: Sequence[Slot], *, verbose: int) -> Iter
     pool = joblib.Parallel(
         len(slots), backend="threading", verbose=verbose, return_as="generator_unordered"
     )
+    warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")  # On an early end, said below.
     try:
         yield from pool(map(joblib.delayed(carry_out), shares))
     except BaseException:

@@ -30,7 +30,7 @@ class Share:
         jobs = [vars(dataclasses.replace(each, data=None)) for each in configs]
         content = {"config_dirs": [str(x.resolve()) for x in config_dirs], "jobs": jobs}
         atomic.write_text(self.file, yaml.safe_dump(content, sort_keys=False))
-        self.log.touch()
+        atomic.write_text(self.log, "")
 
     def read(self) -> tuple[list[Config], list[Path]]:
         content = yaml.safe_load(self.file.read_bytes())
@@ -58,7 +58,7 @@ class Share:
             process.wait()
 
     def note(self, line: str) -> None:
-        with self.log.open("a") as log:
+        with atomic.into(self.log.parent), self.log.open("a") as log:
             print(line, file=log)
 
     def last_words(self) -> str:

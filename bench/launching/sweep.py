@@ -10,13 +10,15 @@ from pathlib import Path
 
 import jax
 
-from shiftbench import api, atomic, config, progress, recording, runner
+from shiftbench import api, atomic, config, failures, progress, recording, runner
 from shiftbench.config import Config
+from shiftbench.datasets.errors import InputError
 from shiftbench.experiment import from_config
 from shiftbench.launching import slots
 from shiftbench.launching.dividing import divide
 from shiftbench.launching.launcher import MOST_SHARES, Launcher
 from shiftbench.launching.shares import Share
+from shiftbench.places import Places
 from shiftbench.plan import Job, plan
 
 SHARES_PER_WORKER = 4
@@ -34,30 +36,39 @@ def launch(
     config_of = dict(zip(map(id, experiments), configs, strict=True))
     planned = plan(experiments, tolerant=True)
     jobs = [job for job in planned if not _answered(job)]
-    runner._check_networks(jobs)
-
-    launched: dict[Share, list[Job]] = {}
+    runner.check_networks(jobs)
+    reports = []
     if jobs:
         workers, most = _bounds(launcher)
         groups = [(job.data, job.places, job.run.labels.seed) for job in jobs]
         needs = [[(job.places, key) for key in (*job.networks, job.predictor_key)] for job in jobs]
-        folder = _new_folder(jobs[0].experiment.results_dir)
-        for number, positions in enumerate(divide(needs, groups, least=workers, most=most)):
-            share, own = Share(folder / f"{number}.yaml"), [jobs[x] for x in positions]
-            share.write([config_of[id(job.experiment)] for job in own], config_dirs)
-            launched[share] = own
-        progress.say(f"Launching {len(jobs)} job(s) in {len(launched)} share(s). Logs: {folder}")
-        with (
-            progress.bar("Shares", len(launched)) as advance,
-            contextlib.closing(_run(launcher, list(launched), workers)) as ended,
-        ):
-            for share in ended:
-                advance(f"share {share.file.stem} has ended")
-    reports = [_report(share, own) for share, own in launched.items()]
+        with runner.announced(planned, set(jobs)):
+            folder, launched = _new_folder(jobs[0].places), {}
+            for number, positions in enumerate(divide(needs, groups, least=workers, most=most)):
+                share, own = Share(folder / f"{number}.yaml"), [jobs[x] for x in positions]
+                share.write([config_of[id(job.experiment)] for job in own], config_dirs)
+                launched[share] = own
+            progress.say(
+                f"Launching {len(jobs)} job(s) in {len(launched)} share(s). Logs: {folder}"
+            )
+            reports = _gather(launcher, launched, workers)
     return api.Report(
         rows=[*_rows_without(planned, jobs), *(row for report in reports for row in report.rows)],
         failures=[line for report in reports for line in report.failures],
     )
+
+
+def _gather(launcher: Launcher, launched: dict[Share, list[Job]], workers: int) -> list[api.Report]:
+    """Each share is looked at as it ends, so that a failing disk stops the others."""
+    reports = {}
+    with (
+        progress.bar("Shares", len(launched)) as advance,
+        contextlib.closing(_run(launcher, list(launched), workers)) as ended,
+    ):
+        for share in ended:
+            reports[share] = _report(share, launched[share])
+            advance(f"share {share.file.stem} has ended")
+    return [reports[share] for share in launched]
 
 
 def _answered(job: Job) -> bool:
@@ -110,11 +121,10 @@ def _run(launcher: Launcher, shares: list[Share], workers: int) -> Generator[Sha
             yield from submitted.run(shares, anywhere, submitted.Slurm(launcher.settings))
 
 
-def _new_folder(results_dir: Path) -> Path:
+def _new_folder(places: Places) -> Path:
     """One that only this user can enter, so that no file in it is another's or an older sweep's."""
-    parent = results_dir.resolve() / "launches"
-    parent.mkdir(parents=True, exist_ok=True)
-    return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent))
+    with atomic.into(parent := places.launches.resolve()):
+        return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent))
 
 
 def _report(share: Share, jobs: Sequence[Job]) -> api.Report:
@@ -123,8 +133,10 @@ def _report(share: Share, jobs: Sequence[Job]) -> api.Report:
     else:
         lost = [job for job in jobs if not _answered(job)]
         names = "; ".join(map(api.job_name, lost))
-        failures = [f"{names}: did not finish. {share.last_words()}"] if lost else []
-        report = api.Report(_rows_without(jobs, lost), failures)
+        cause = f"did not finish. {share.last_words()}"
+        for job in lost:
+            failures.keep(job.places, job.run.labels, InputError(f"{cause} Log: {share.log}"), [])
+        report = api.Report(_rows_without(jobs, lost), [f"{names}: {cause}"] if lost else [])
     return dataclasses.replace(report, failures=[f"{x} Log: {share.log}" for x in report.failures])
 
 

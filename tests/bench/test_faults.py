@@ -16,6 +16,7 @@ import pytest
 import shiftbench
 from shiftbench import agenda, atomic, config, evaluator, runner
 from shiftbench.claims import Claims
+from shiftbench.datasets import stored
 from shiftbench.datasets.testsets import GeneratedShift
 from shiftbench.experiment import from_config
 from shiftbench.methods import training
@@ -118,6 +119,7 @@ def test_a_bug_in_any_part_fails_its_job_alone_and_shows_until_mended(results, f
     [
         (training, "resume", RuntimeError("RESOURCE_EXHAUSTED: 9 GB"), "Lower train.batch_size or"),
         (training, "start", RuntimeError("INTERNAL: Out of memory allocating"), "Lower train."),
+        (evaluator, "predict", RuntimeError("CUDA out of memory."), "Lower eval.batch_size"),
         (evaluator, "predict", MemoryError(), "Lower eval.batch_size or method.members."),
     ],
 )
@@ -251,7 +253,9 @@ def test_clean_frees_its_own_caches_and_nothing_else(results, command, tmp_path)
     ours = [run / f".run.json.{'0' * 32}.partial", tmp_path / "user" / f"jit_f-{'0' * 64}-cache"]
     caches = [*results.glob("cache/*/"), *results.glob("cache/predictions/*")]
     theirs = [folder / "mine.npz" for folder in (*caches, tmp_path / "user", decoded)]
-    for file in (*ours, *theirs, images := decoded / ("0" * 32) / "inputs.npy"):
+    theirs.append(decoded / ("0" * 32) / "inputs.npy")
+    stored.cached("images", lambda: np.zeros((1, 2, 2, 1), np.uint8), 1)
+    for file in (*ours, *theirs):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("x")
     before = contents(tmp_path)
@@ -260,9 +264,9 @@ def test_clean_frees_its_own_caches_and_nothing_else(results, command, tmp_path)
     assert command("clean")[1] == planned.replace("Would free", "Freed")
     kept = {x for x in before if x not in ours and results / "cache" not in x.parents}
     assert contents(tmp_path) == {x: before[x] for x in before if x in kept or x in theirs}
-    assert images.exists()
+    assert stored.is_whole(stored.entry("images"))
     command("clean", "--data")
-    assert list(decoded.iterdir()) == [decoded / "mine.npz"]
+    assert sorted(decoded.iterdir()) == [decoded / ("0" * 32), decoded / "mine.npz"]
 
 
 def test_a_live_run_shows_and_keeps_its_files(results, command):
@@ -275,3 +279,17 @@ def test_a_live_run_shows_and_keeps_its_files(results, command):
         assert "running, 0 of 3 sets predicted" in command("status")[1]
         assert "of networks for a run in progress" in command("clean")[1]
         assert [x.stem for x in results.glob("cache/*/**/*.npz")] == job.networks
+
+
+def test_clean_spares_a_run_that_starts_during_its_search(results, command, monkeypatch):
+    walk, partial = os.walk, results / "runs" / f".run.json.{'0' * 32}.partial"
+    with Claims(Places(results).claims) as claims:
+
+        def start_and_walk(folder):
+            if not claims.held and claims.take("0" * 16):
+                partial.touch()
+            return walk(folder)
+
+        monkeypatch.setattr(os, "walk", start_and_walk)
+        assert command("clean")[0] == 0
+    assert partial.exists()

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import multiprocessing
 import os
 import shutil
@@ -38,7 +39,7 @@ def observed(arguments, log, prepare, on_event):
         lines.writelines(f"{stage} {each}\n" for each in details)
         on_event(stage)
 
-    def noted_resume(progresses, data, on_epoch):
+    def noted_resume(progresses, data, on_epoch=lambda now: None):
         def noted_epoch(now):
             moved = [x for x, before in zip(now, latest, strict=True) if x.epoch > before.epoch]
             latest[:] = now
@@ -235,6 +236,21 @@ def test_a_resumed_training_keeps_its_grouping(tmp_path):
     assert resumed.events("train")[:2] == ["train 0/0 3", "train 0/1 3"]
 
 
+def test_a_signal_does_not_wait_for_the_epoch_under_way(tmp_path):
+    def third_epoch_never_ends():
+        checkpoints_every(1000)()
+        run_each, calls = parallel.run_each, itertools.count(1)
+
+        def stall(_):
+            os.kill(os.getpid(), signal.SIGTERM)
+            threading.Event().wait()
+
+        parallel.run_each = lambda call, items: run_each(stall if next(calls) == 3 else call, items)
+
+    Child(tmp_path / "a", "run", *SMALL, prepare=third_epoch_never_ends).end(143)
+    assert Child(tmp_path / "b", "run", *SMALL).end().events("train")[0] == "train 0/0 3"
+
+
 def test_a_divergence_is_not_trained_twice(tmp_path):
     first, second = (
         Child(tmp_path / x, "run", *SMALL, "train.learning_rate=1e6").end(1) for x in "ab"
@@ -243,11 +259,16 @@ def test_a_divergence_is_not_trained_twice(tmp_path):
     assert "Training diverged" in second.said()
 
 
-def test_a_truncated_compiled_program_is_made_again_quietly(undisturbed, tmp_path):
+ACQUIRE = ("acquire", *SMALL[:2], "seed=0", "--measure=random", "--rounds=1", "--steps=1")
+
+
+@pytest.mark.parametrize("command", [("run", *SMALL), ACQUIRE], ids=["run", "acquire"])
+def test_a_truncated_compiled_program_is_made_again_quietly(tmp_path, command):
+    Child(tmp_path / "first", *command, "results_dir=first").end()
     entries = list(Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob("*pooled-*"))
     for entry in entries:
         entry.write_bytes(entry.read_bytes()[:100])
-    child = Child(tmp_path / "child", "run", *SMALL).end()
+    child = Child(tmp_path / "child", *command).end()
     assert "compilation cache" not in child.said()
     assert any(entry.exists() and entry.stat().st_size > 100 for entry in entries)
 
