@@ -100,7 +100,7 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         except MemoryError:
             raise
         except Exception as error:  # One wrong byte in a zip's headers can raise nearly anything.
-            raise _damaged(path, error) from error
+            raise _damaged(path, "it cannot be read as an .npz of ours") from error
     about = _current(path, about)
     if "checksum" in about and about.pop("checksum") != _checksum(arrays):
         raise _damaged(path, "its arrays are not those that were written")

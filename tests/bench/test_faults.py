@@ -162,6 +162,7 @@ def test_no_flipped_byte_changes_what_is_read(tmp_path, random):
             np.testing.assert_equal(atomic.read_arrays(file), (arrays, {"n": 1}))
         except shiftbench.InputError as error:
             assert f"{file} is damaged" in str(error)
+            assert "pickle" not in str(error)
 
 
 @pytest.mark.parametrize("damage", ["missing", "wrong", "swapped"])
