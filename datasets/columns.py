@@ -17,10 +17,11 @@ MOST_DISTINCT_SHARE = 0.9
 MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "none", "null")
 """What stands for a missing value in a column of numbers, in any letter case."""
 
-NUMBER = re.compile(
+AMOUNT = (
     r"[-+−]?[$€£]?(inf|(?=[.,]?\d)(\d{1,3}([.,'\s]\d{3})+|\d*)([.,]\d*)?([eE][-+]?\d+)?)\s?[%$€£]?"
 )
-"""Also forms that are not read, such as `$4 550`, so that they are refused, not made categories."""
+NUMBER = re.compile(rf"{AMOUNT}-?|\({AMOUNT}\)")
+"""Also forms that are not read, as `$4 550` or `(12)`, which are refused, not made categories."""
 
 IDENTIFIER = re.compile(r"(?i:(.*[-_ .])?(id|index|key|row))|.*[a-z](Id|ID)|Unnamed: [\d.]+")
 

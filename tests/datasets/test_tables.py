@@ -128,6 +128,8 @@ def test_a_run_names_the_classes_which_may_look_like_gaps(load):
         (with_cell("age", "old"), {}, "line 7: 'age' holds 'old'"),
         (PEOPLE.assign(age="4 550,50"), {}, "line 2: 'age' holds '4 550,50'"),
         (PEOPLE.assign(age="45%"), {}, "line 2: 'age' holds '45%'"),
+        (PEOPLE.assign(age="(45)"), {}, r"line 2: 'age' holds '\(45\)'"),
+        (PEOPLE.assign(age="45-"), {}, "line 2: 'age' holds '45-'"),
         (with_cell("age", np.inf), {}, "line 7: 'age' holds inf"),
         (PEOPLE, {"drop": ("town", "age", "year")}, "no column to learn from"),
         (PEOPLE, {"shift_column": "year", "shift_values": 1999}, "never '1999'"),
