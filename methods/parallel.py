@@ -48,11 +48,8 @@ def run_each(program: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 
 def at_once(waiting: int) -> int:
-    """How many of `waiting` equal pieces of work to start. On other hardware one fills the devices.
-
-    A CPU starts one for each core, and also those that would leave cores idle at the end.
-    """
-    return min(waiting, cores() + waiting % cores()) if _threaded() else 1
+    """How many of `waiting` pieces of work to start. Off a CPU, one fills the devices."""
+    return min(waiting, cores()) if _threaded() else 1
 
 
 def compiled_to_run_once(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
