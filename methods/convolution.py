@@ -60,7 +60,10 @@ def _fastest(stride: int, pad: int, size: Pair, images: jax.Array, kernel: jax.A
     wide = math.prod(kernel.shape[2:]) >= WIDE and images.dtype == jnp.float32
     if wide and stride == 1 and len(kernel) == 3:
         transformed = winograd.transformed(kernel)
-        groups = images.reshape(-1, _group(images, 32 * kernel.shape[2]), *images.shape[1:])
+        count, height, width, inputs = images.shape
+        groups = images.reshape(
+            -1, _group(count, 32 * inputs / (height * width)), height, width, inputs
+        )
         outputs = jax.lax.map(lambda x: winograd.convolve(x, transformed, pad), groups)
     else:
         pixels = _pixels_together(size, kernel.shape[-1])
@@ -69,11 +72,10 @@ def _fastest(stride: int, pad: int, size: Pair, images: jax.Array, kernel: jax.A
     return outputs.reshape(len(images), *size, -1)
 
 
-def _group(images: jax.Array, pixels: int) -> int:
-    """How many images to take at a time: about `pixels` pixels, so that they stay in the cache."""
-    count, height, width, _ = images.shape
+def _group(count: int, wanted: float) -> int:
+    """The divisor of `count` nearest to `wanted`, the number of images that stay in the cache."""
     divisors = [x for x in range(1, count + 1) if count % x == 0]
-    return min(divisors, key=lambda x: abs(math.log(x * height * width / pixels)))
+    return min(divisors, key=lambda x: abs(math.log(x / wanted)))
 
 
 def _pixels_together(size: Pair, channels: int) -> int:
@@ -135,7 +137,7 @@ def _to_kernel(
     spread, gather = jax.vjp(functools.partial(_spread, stride=stride, pixels=pixels), kernel)
 
     taps, dilation = (len(spread), spread.shape[1]), (stride, stride * pixels)
-    group = _group(images, 2**15 // min(64, max(16, images.shape[-1])))
+    group = _group(count, min(16, max(4, 2**17 / math.prod(images.shape[1:]))))
     take = functools.partial(jax.lax.dynamic_slice_in_dim, allow_negative_indices=False)
 
     def add(index: jax.Array, total: jax.Array) -> jax.Array:

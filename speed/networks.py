@@ -149,7 +149,7 @@ def case(setting: Setting, ours: object, times: int = 1) -> Case:
             f"PyTorch, {mode}": functools.partial(baseline, setting, mode, ours)
             for mode in ("usual", "tuned", "compiled")
         },
-        budget=12 if setting.network == "resnet20" else 3,
+        budget=20 if setting.network == "resnet20" else 3,
         steady=True,
     )
 
@@ -162,7 +162,7 @@ OTHERS = [
     Setting("convnet", MNIST, 512),
     Setting("mlp", MNIST, 10_240),
     Setting("small_mlp", (13,), 10_240, batch=32, kind="table"),
-    Setting("resnet20", CIFAR, 256),
+    Setting("resnet20", CIFAR, 512),
     Setting("wide_resnet", (16, 16, 3), 256, overrides=("network.depth=10", "network.width=2")),
     Setting("lstm", (250,), 512, batch=64, kind="text"),
 ]

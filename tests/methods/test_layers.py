@@ -32,7 +32,7 @@ def assert_equal_in_value_and_gradient(ours, plain, *arguments):
 @pytest.mark.parametrize(
     ("shape", "size", "outputs", "stride", "pad"),
     [
-        ((6, 40, 42, 3), 3, 5, 1, 1),  # Paired pixels, in several groups.
+        ((34, 9, 8, 3), 3, 5, 1, 1),  # Paired pixels, in several groups.
         ((3, 7, 9, 3), 3, 5, 1, 0),
         ((2, 9, 8, 3), 3, 5, 2, 1),
         ((2, 8, 7, 17), 1, 20, 2, 0),
