@@ -92,7 +92,7 @@ test-documents: install
 
 test-devices: install
 	$(BIN)/pytest --quiet tests/methods/with_devices.py $(ARGS)
-	$(BIN)/pytest --quiet tests/methods/with_lowering.py $(ARGS)
+	$(BIN)/pytest --quiet tests/methods/with_lowering.py tests/methods/with_compiler.py $(ARGS)
 
 test-faults: tensorboard
 	$(BIN)/pytest --quiet tests/bench/with_faults.py tests/bench/with_tensorboard.py $(ARGS)

@@ -82,10 +82,15 @@ class Assessor:
         """The fit to keep: on all of the validation data, or else of the clean data."""
         return self.calibrator.fit(*self._fitting_data)
 
-    @functools.cached_property
+    @property
     def _clean(self) -> Evidence:
+        """Not cached: evidence refers back to us, and the cycle would keep the input in memory."""
+        return self._evidence(self._calibrated_clean)
+
+    @functools.cached_property
+    def _calibrated_clean(self) -> Scorable:
         assert self.clean is not None
-        return self._evidence(self._calibrated(self.clean))
+        return self._calibrated(self.clean)
 
     def _calibrated(self, test_set: Scorable) -> Scorable:
         if isinstance(self.calibrator, Uncalibrated):

@@ -21,7 +21,9 @@ def branch(key: jax.Array, index: int) -> jax.Array:
     """A key of its own for each index, like `jax.random.fold_in`. Different keys stay different."""
     words = jax.random.key_data(key)
     first = _mix(words[0] ^ _offset(words, index + 1))
-    return jax.random.wrap_key_data(jnp.stack([first, _mix(words[1] + first)]), impl="threefry2x32")
+    # Fused, the hashes of nested branches would be repeated at each level; compiling would not end.
+    words = jax.lax.optimization_barrier(jnp.stack([first, _mix(words[1] + first)]))
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
 def uniform(key: jax.Array, shape: tuple[int, ...], stream: Stream = 0) -> jax.Array:

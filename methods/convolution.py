@@ -145,5 +145,6 @@ def _to_kernel(
         signal = take(gradient, index * group, group).reshape(group, rows, columns // pixels, -1)
         return total + _plain(inputs, signal.transpose(1, 2, 0, 3), pad, taps, dilation=dilation)
 
-    total = jax.lax.fori_loop(0, count // group, add, jnp.zeros_like(spread).transpose(2, 0, 1, 3))
-    return gather(total.transpose(1, 2, 0, 3))[0]
+    zeros = jnp.zeros_like(spread, jnp.float32).transpose(2, 0, 1, 3)
+    total = jax.lax.fori_loop(0, count // group, add, zeros)
+    return gather(total.transpose(1, 2, 0, 3).astype(kernel.dtype))[0]

@@ -5,20 +5,16 @@ import relplot
 import torch
 from sklearn import metrics as scikit
 from torch import Tensor
-from torch.nn import functional
 from torch_uncertainty import post_processing
 from torch_uncertainty.metrics import classification as tu
 from torchmetrics.functional import classification as tm
 
 
 def _proper_scores_and_ece(labels: Tensor, logits: Tensor | None, probs: Tensor | None) -> Tensor:
-    if probs is None:
-        probs = logits.softmax(1)
-        functional.cross_entropy(logits, labels)
-    else:
-        probs.gather(1, labels[:, None]).log().mean()
-    classes = probs.shape[1]
-    functional.mse_loss(probs, functional.one_hot(labels, classes).float(), reduction="sum")
+    probs = logits.softmax(1) if probs is None else probs
+    true, classes = probs.gather(1, labels[:, None])[:, 0], probs.shape[1]
+    true.log().mean()
+    (torch.linalg.vector_norm(probs, dim=1) ** 2 - 2 * true + 1).mean()
     tm.multiclass_calibration_error(probs, labels, classes, validate_args=False)
     return probs
 

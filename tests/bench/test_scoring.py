@@ -1,8 +1,10 @@
 """`shiftbench.score`, `calibrate` and the `score` command."""
 
 import dataclasses
+import gc
 import json
 import pickle
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -255,3 +257,15 @@ def test_bad_flags_are_named(file, command, flags, words):
     status, output, errors = command("score", file, *flags.split())
     assert (status, output) == (1, "")
     assert words in errors
+
+
+def test_scoring_lets_go_of_its_input(random):
+    logits = random.normal(size=(90, 3)) + np.eye(3)[np.arange(90) % 3]
+    alive = weakref.ref(logits)
+    gc.disable()
+    try:
+        shiftbench.score(labels=np.arange(90) % 3, logits=logits, calibrator="temperature")
+        del logits
+        assert alive() is None
+    finally:
+        gc.enable()

@@ -96,3 +96,9 @@ def test_dropout_keeps_the_mean_and_shares_a_mask_only_outside_training():
         assert float(output.mean()) == pytest.approx(1, abs=0.02)
     assert (training[0] != training[1]).any()
     assert (sampling[0] == sampling[1]).all()
+
+
+def test_the_kernels_gradient_is_not_summed_in_bfloat16():
+    images, kernel = jnp.ones((1021, 1, 1, 1), jnp.bfloat16), jnp.ones((1, 1, 1, 1), jnp.bfloat16)
+    gradient = jax.grad(lambda kernel: Convolve(1, 0)(images, kernel).sum())(kernel)
+    assert gradient.item() == pytest.approx(1021, rel=2**-8)
