@@ -50,6 +50,7 @@ CASES = [
             INPUT,
             cold,
             {f"torch-uncertainty, {way}": functools.partial(theirs, way)},
+            budget=170 if way == "tuned" else 0,
             shell=True,
         )
         for way in ("tuned", "usual")
