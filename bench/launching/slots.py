@@ -9,6 +9,8 @@ import subprocess
 from collections.abc import Sequence
 from typing import TypeVar
 
+from shiftbench.datasets.cores import allowed_cores
+
 Item = TypeVar("Item")
 
 USUAL_WORKERS = 8
@@ -46,8 +48,7 @@ class Slot:
 
 def this_machine() -> Slot:
     """What this process may use, found without opening a GPU."""
-    allowed = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
-    return Slot(tuple(sorted(allowed(0))), _gpus() if has_gpu_support() else ())
+    return Slot(allowed_cores(), _gpus() if has_gpu_support() else ())
 
 
 def has_gpu_support() -> bool:
