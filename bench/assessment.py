@@ -13,11 +13,11 @@ from shiftbench.methods.calibration.calibrator import (
     Uncalibrated,
     fitted_scalars,
 )
-from shiftbench.methods.prediction import Pooled
+from shiftbench.methods.prediction import Pooled, apart_from
 from shiftbench.metrics.detection import two_class_auc
 from shiftbench.metrics.evidence import Evidence, Metric, Predictions
 from shiftbench.metrics.outcomes import Outcomes
-from shiftbench.metrics.summary import ood_detection, summarise
+from shiftbench.metrics.summary import RESERVED, ood_detection, summarise
 
 FOLDS = 5
 
@@ -48,9 +48,13 @@ class Assessor:
         columns = summarise(evidence.outcomes) | two_class_auc(evidence)
         if evidence.clean is not None:
             columns |= ood_detection(evidence.clean, evidence.outcomes)
-        for metric in self.metrics.values():
-            columns |= metric(evidence)
-        return evidence.outcomes, columns | (fitted_scalars(self.fitted) if self.fitted else {})
+        for name, metric in self.metrics.items():
+            prefix = name if name.isidentifier() else "metric"
+            columns |= apart_from({*RESERVED, *columns}, metric(evidence), prefix=prefix)
+        if self.fitted:
+            scalars = fitted_scalars(self.fitted)
+            columns |= apart_from({*RESERVED, *columns}, scalars, prefix="calibrator")
+        return evidence.outcomes, columns
 
     def evidence(self, test_set: Scorable) -> Evidence:
         if test_set is self.clean:

@@ -15,7 +15,7 @@ import numpy as np
 
 from shiftbench.datasets.errors import InputError
 
-FORMAT = 1
+JSON_FORMAT, ARRAY_FORMAT = 2, 1
 
 PARTIAL = re.compile(r"\..+\.[0-9a-f]{32}\.partial")
 """The name of a file that is being written, or whose writer was killed."""
@@ -72,13 +72,13 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps({"format": FORMAT, **content}, indent=1))
+    write_text(path, json.dumps({"format": JSON_FORMAT, **content}, indent=1))
 
 
 def read_json(path: Path, record: Callable[..., Record]) -> Record:
     """`record` called with the file's fields."""
     try:
-        return record(**_current(path, json.loads(path.read_bytes())))
+        return record(**_current(path, json.loads(path.read_bytes()), JSON_FORMAT))
     except (json.JSONDecodeError, UnicodeDecodeError, TypeError) as error:
         raise _damaged(path, error) from error
 
@@ -86,7 +86,7 @@ def read_json(path: Path, record: Callable[..., Record]) -> Record:
 def write_arrays(path: Path, arrays: Mapping[str, Any], about: Mapping[str, Any]) -> None:
     """An .npz of `arrays`, with `about` and their checksum as JSON in its entry `_about`."""
     arrays = {name: np.asarray(array) for name, array in arrays.items()}
-    header = np.array(json.dumps({"format": FORMAT, "checksum": _checksum(arrays), **about}))
+    header = np.array(json.dumps({"format": ARRAY_FORMAT, "checksum": _checksum(arrays), **about}))
     with writing(path) as file:
         np.savez(file, allow_pickle=False, _about=header, **arrays)
 
@@ -101,7 +101,7 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             raise
         except Exception as error:  # One wrong byte in a zip's headers can raise nearly anything.
             raise _damaged(path, "it cannot be read as an .npz of ours") from error
-    about = _current(path, about)
+    about = _current(path, about, ARRAY_FORMAT)
     if "checksum" in about and about.pop("checksum") != _checksum(arrays):
         raise _damaged(path, "its arrays are not those that were written")
     return arrays, about
@@ -117,11 +117,11 @@ def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
     return total
 
 
-def _current(path: Path, content: Any) -> dict[str, Any]:
+def _current(path: Path, content: Any, newest: int) -> dict[str, Any]:
     version = content.pop("format", None) if isinstance(content, dict) else None
     if not isinstance(version, int):
         raise _damaged(path, "it has no format version")
-    if version > FORMAT:
+    if version > newest:
         raise InputError(
             f"{path} has format {version}, from a newer shiftbench. Upgrade to read it."
         )

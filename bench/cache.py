@@ -12,7 +12,6 @@ import numpy as np
 from shiftbench import atomic
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.errors import InputError
-from shiftbench.keys import key
 from shiftbench.methods import training
 from shiftbench.methods.gaussian import Gaussian
 from shiftbench.methods.prediction import Pooled, Prediction
@@ -25,7 +24,7 @@ from shiftbench.places import Places
 class Cost:
     """What a prediction took. `train_seconds` counts shared networks in full for each method.
 
-    None is for a model that was trained elsewhere.
+    None is for a model that was trained elsewhere. `weights` is a hash of those that predicted.
     """
 
     parameters: int | None
@@ -33,14 +32,11 @@ class Cost:
     train_seconds: float | None
     predict_seconds: float
     device: str
+    weights: str
 
 
 class Lost(InputError):
     """A file of the cache is missing, or was damaged and has now been removed."""
-
-
-def network_key(recipe: Recipe, data: Dataset) -> str:
-    return key(training, recipe, data.task, data.train)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,6 +81,13 @@ class Cache:
         with _reading(self.places.prediction(predictor, test_set)) as (arrays, about):
             kind = Gaussian if "moments" in arrays else Prediction
             return kind(arrays.pop(kind._fields[0]), arrays), Cost(**about)
+
+    def keep_predictions_of(self, predictor: str, weights: str) -> None:
+        """Remove the predictor's stored predictions that other weights made."""
+        for file in self.places.prediction(predictor, "any").parent.glob("*.npz"):
+            with contextlib.suppress(Lost):
+                if self.prediction(predictor, file.stem)[1].weights != weights:
+                    atomic.remove(file)
 
     def put_prediction(self, predictor: str, test_set: str, prediction: Pooled, cost: Cost) -> None:
         _write(self.places.prediction(predictor, test_set), prediction.arrays(), vars(cost))

@@ -62,6 +62,8 @@ class Comparison:
             notes.append(
                 f"Left out where a run lacks some sets: {', '.join(self.grid.incomplete)}."
             )
+        if older := self.grid.older:
+            notes.append(f"Made with older code: {', '.join(older)}.")
         return " ".join(notes)
 
     def columns(self, *, standard_error: bool = False) -> dict[str, list[str]]:
@@ -142,7 +144,9 @@ def render(made: Sequence[Comparison], form: str = "text", *, standard_error: bo
 
 def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
     """A single run on each of its test sets, with the headline metrics or with all."""
-    others = rows.columns.difference([*FIRST, *LAST]) if every_metric else _own_detection(rows)
+    others = (
+        rows.columns.difference([*FIRST, *LAST, "renew"]) if every_metric else _own_detection(rows)
+    )
     first = rows.iloc[0]
     title = f"{contender_name(first)} on {first.dataset}, {first.network}, seed {first.seed}"
     parts = []

@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 import re
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -37,6 +38,7 @@ class Config:
 
     `data` is the data set, if it had to be loaded to make the choices. An `optional` job comes of
     `method=all`, `calibrator=all` or a study, and is skipped if it does not suit the data.
+    `command` runs the job, given a seed and a results folder.
     """
 
     values: dict[str, Any]
@@ -44,6 +46,7 @@ class Config:
     changed: dict[str, Any]
     data: Dataset | None = None
     optional: bool = False
+    command: str = ""
 
 
 def compose(
@@ -65,9 +68,22 @@ def compose(
             raise InputError(f"A sweep must have from 1 to {MOST_JOBS:,} jobs.")
         jobs = dict.fromkeys(itertools.product(*choices))
         load_data = functools.cache(lambda source: source.load())
-        configs = [_suited_job(job, options, load, load_data) for job in jobs]
         optional = "method=all" in arguments or "calibrator=all" in arguments
-        return [dataclasses.replace(x, optional=optional) for x in configs]
+        return [
+            dataclasses.replace(
+                _suited_job(job, options, load, load_data),
+                optional=optional,
+                command=_command(job, config_dirs),
+            )
+            for job in jobs
+        ]
+
+
+def _command(job: Sequence[str], config_dirs: Sequence[Path]) -> str:
+    kept = [x for x in job if parse(x).key_or_group not in ("seed", "results_dir")]
+    return shlex.join(
+        ["shiftbench", "run", "-m", *(f"--config-dir={x}" for x in config_dirs), *kept]
+    )
 
 
 def keys_of(arguments: Sequence[str]) -> list[str]:

@@ -16,8 +16,7 @@ from shiftbench.methods.method import Method
 from shiftbench.methods.recipe import Recipe, Training
 from shiftbench.metrics.evidence import Metric
 from shiftbench.parts import check_settings, check_static
-from shiftbench.results import variant_label
-from shiftbench.store import Labels
+from shiftbench.store import Labels, variant_label
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +43,7 @@ class Experiment:
     loaded: Dataset | None = None
     nonce: str = ""
     optional: bool = False
+    command: str = ""
 
     def __post_init__(self) -> None:
         check_settings("method", self.method)
@@ -68,7 +68,8 @@ class Experiment:
         return data.resplits and (data.resplits, self.hold_out, self.withholding)
 
 
-def from_config(config: Config) -> Experiment:
+def from_config(config: Config, *, accelerated: bool | None = None) -> Experiment:
+    """`accelerated` says what `train.precision=auto` is for; by default, this process's device."""
     values = config.values
     severities = values["severities"]
     if values["results_dir"] in (None, ""):
@@ -76,12 +77,13 @@ def from_config(config: Config) -> Experiment:
     shifts = build(values.get("shift", {}), "shift")
     withholding = ",".join(name for name in shifts if isinstance(shifts[name], Withholding))
     changed = config.changed | ({"shift": withholding} if withholding else {})
+    train = call(Training, values["train"], "train")
     return Experiment(
         labels=Labels(**config.chose, variant=variant_label(changed), seed=values["seed"]),
         source=build(values["dataset"], "dataset"),
         recipe=Recipe(
             architecture=build(values["network"], "network"),
-            training=call(Training, values["train"], "train"),
+            training=dataclasses.replace(train, precision=train.dtype(accelerated)),
             seed=values["seed"],
         ),
         method=build(values["method"], "method"),
@@ -93,6 +95,7 @@ def from_config(config: Config) -> Experiment:
         hold_out=_names(values["hold_out"]),
         loaded=config.data,
         optional=config.optional,
+        command=config.command,
         batch_size=values["eval"]["batch_size"],
         results_dir=Path(str(values["results_dir"])).expanduser(),
     )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from shiftbench import checking, rows, store
 from shiftbench.assessment import Assessor
+from shiftbench.datasets.dataset import Split
 from shiftbench.keys import describe, digest, flatten, key
 from shiftbench.scoring import Scorer
 
@@ -13,14 +14,14 @@ def file_run(scorer: Scorer, assessor: Assessor, labels: store.Labels, results_d
     given = scorer.given
     truth = next((x.labels for x in given.sets if x.labels is not None), None)
     settings = flatten(describe({"calibrator": assessor.calibrator}))
-    settings["data"] = digest(describe(truth))[:8]
+    settings["data"] = digest(None if truth is None else Split(truth).fingerprint)[:8]
     content = [
         (x.kind, x.values, x.labels, x.predicted, x.examples)
         for x in (*given.sets, given.validation)
         if x
     ]
-    run_key = key(rows, checking, content, assessor.calibrator, vars(labels))
-    run = store.Run(store.run_id(labels.method, run_key), labels, settings, "", store.provenance())
+    run_key = key(Assessor, checking.checked, content, assessor.calibrator, vars(labels))
+    run = store.Run(store.run_id(labels.method, run_key), labels, settings, {}, store.provenance())
     sets = [
         rows.Predicted(
             key=key(x.shift, x.severity, x.labels),

@@ -16,7 +16,7 @@ from shiftbench.places import Places
 def stored_rows(
     results_dir: Path, *, remember: bool = False, unreadable: list[str] | None = None
 ) -> pd.DataFrame:
-    """Rows beside their run's labels, `code`, `settings` as JSON, and the `time` of their request.
+    """Rows beside their run's labels, `data`, `code` and `settings`, and their request's `time`.
 
     `stamp` is the state of the run's folder. A folder that has changed since the copy is read anew.
     One that cannot be read is an error, or a message in `unreadable` where that is given.
@@ -67,13 +67,23 @@ def _state(record: os.DirEntry[str]) -> tuple[str, int, int]:
 
 
 def _rows(folder: store.RunFolder, stamp: str) -> list[store.Row]:
-    run = folder.run()
-    about = vars(run.labels) | {"run": folder.path.name, "code": run.code, "stamp": stamp}
-    about["settings"] = json.dumps(run.settings, sort_keys=True)
+    run, requests = folder.run(), folder.requests()
+    measured = [row.get("measured", {}) for request in requests for row in request.rows]
+    metrics = {f"metric {name}": code for each in measured for name, code in each.items()}
+    # The data's hash stands for the settings that loaded it, whose paths differ between machines.
+    settings = {name: x for name, x in run.settings.items() if not name.startswith("dataset.")}
+    about = vars(run.labels) | {
+        "run": folder.path.name,
+        "settings": json.dumps(settings, sort_keys=True),
+        "data": settings.get("data", ""),
+        "code": json.dumps(run.code | metrics, sort_keys=True),
+        "stamp": stamp,
+    }
     return [
-        {name: value for name, value in row.items() if name != "measured"}
+        {"inputs": None}
+        | {name: value for name, value in row.items() if name != "measured"}
         | about
-        | {"time": request.time}
-        for request in folder.requests()
+        | {"time": request.time, "command": request.command or run.command}
+        for request in requests
         for row in request.rows
     ]

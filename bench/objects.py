@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from shiftbench.datasets.errors import InputError, check_kind
 from shiftbench.datasets.testsets import GeneratedShift
 from shiftbench.keys import describe
-from shiftbench.results import variant_label
+from shiftbench.store import variant_label
 
 if TYPE_CHECKING:
     from shiftbench.experiment import Experiment
@@ -59,7 +59,9 @@ class Objects:
             names["method"] = self.name
         own = [variant_label(_changes(part, group)) for group, part in single.items()]
         variant = " ".join(filter(None, [*own, experiment.labels.variant]))
-        return replace(changed, labels=replace(experiment.labels, **names, variant=variant))
+        labels = replace(experiment.labels, **names, variant=variant)
+        is_plain = not (names or self.shift or self.metric)
+        return replace(changed, labels=labels, command=experiment.command if is_plain else "")
 
 
 def _shift(name: str, shift: Any) -> Any:
@@ -75,6 +77,7 @@ def _shift(name: str, shift: Any) -> Any:
 def _changes(part: Any, where: str) -> dict[str, Any]:
     """The fields of a dataclass that are not at their defaults, under dotted names."""
     changes: dict[str, Any] = {}
+    described = describe(part)
     for field in dataclasses.fields(part):
         value, name = getattr(part, field.name), f"{where}.{field.name}"
         factory = field.default_factory
@@ -84,5 +87,5 @@ def _changes(part: Any, where: str) -> dict[str, Any]:
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             changes |= {name: type(value).__name__} | _changes(value, name)
         else:
-            changes[name] = getattr(value, "__name__", None) or describe(value)
+            changes[name] = described[field.name]
     return changes

@@ -4,11 +4,7 @@ import dataclasses
 import inspect
 from typing import Any
 
-import jax
-import numpy as np
-
 from shiftbench.datasets.errors import InputError
-from shiftbench.datasets.testsets import Transform
 
 
 def check_settings(where: str, part: Any, *, needs: str = "") -> None:
@@ -39,17 +35,3 @@ def check_static(where: str, part: Any, *, needs: str = "") -> None:
         raise InputError(
             f"The settings of {where} must be numbers, text or tuples: {error}."
         ) from error
-
-
-def check_transform(name: str, transform: Transform, shape: tuple[int, ...]) -> None:
-    """Trace a shift, so that a faulty one shows before any training."""
-    image, amount = (jax.ShapeDtypeStruct(x, np.float32) for x in (shape, ()))
-    try:
-        shifted = jax.eval_shape(transform, jax.random.key(0), image, amount)
-    except TypeError as error:
-        raise InputError(
-            f"shift.{name} must be a function (key, image, amount) in jax.numpy, whose arguments "
-            f"are all traced: {str(error).splitlines()[0]}"
-        ) from error
-    if (getattr(shifted, "shape", None), getattr(shifted, "dtype", None)) != (shape, np.float32):
-        raise InputError(f"shift.{name} must return a float32 image {shape}; got {shifted}.")

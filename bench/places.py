@@ -24,7 +24,7 @@ class Places:
 
     @property
     def rows(self) -> Path:
-        return self.cache / f"rows-{atomic.FORMAT}.npz"
+        return self.cache / f"rows-{atomic.JSON_FORMAT}.npz"
 
     @property
     def failures(self) -> Path:

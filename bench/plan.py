@@ -4,8 +4,8 @@ import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Sequence
 
-from shiftbench import evaluator, progress, rows, store
-from shiftbench.cache import Cache, network_key
+from shiftbench import identity, progress, rows, store
+from shiftbench.cache import Cache
 from shiftbench.datasets import testsets
 from shiftbench.datasets.dataset import Dataset, Source
 from shiftbench.datasets.errors import InputError, Unsuitable
@@ -14,10 +14,9 @@ from shiftbench.datasets.problems import check_suits, suits
 from shiftbench.datasets.splitting import hold_out
 from shiftbench.datasets.testsets import TestSet, Withholding
 from shiftbench.experiment import Experiment
-from shiftbench.keys import begin_request, describe, digest, flatten, key, source_key
-from shiftbench.methods import parallel, training
+from shiftbench.keys import begin_request, fingerprint, key
 from shiftbench.methods.recipe import Recipe
-from shiftbench.parts import check_static, check_transform
+from shiftbench.parts import check_static
 from shiftbench.places import Places
 
 
@@ -25,21 +24,28 @@ from shiftbench.places import Places
 class Job:
     """`sets` maps keys to test sets: validation data first, clean data second, then the rest.
 
-    `error` is what the user's own code raised while the job was planned; it then has no recipes.
+    `networks` holds the key of each recipe's network. `error` is what the user's own code raised
+    while the job was planned; it then has no recipes.
     """
 
     experiment: Experiment
     data: Dataset
     sets: dict[str, TestSet]
     recipes: list[Recipe]
+    networks: list[str]
     predictor_key: str
     run: store.Run
     error: Exception | None = None
 
     @functools.cached_property
-    def networks(self) -> list[str]:
-        """The key of each recipe's network."""
-        return [network_key(recipe, self.data) for recipe in self.recipes]
+    def has_custom_predictor(self) -> bool:
+        """Such a predictor is built anew by each request, since no key can vouch for it."""
+        return identity.has_custom_predictor(self.experiment.method)
+
+    @functools.cached_property
+    def has_custom_scoring(self) -> bool:
+        """Such rows are measured anew by each request, for the same reason."""
+        return fingerprint(self.experiment.calibrator, self.experiment.metrics).custom
 
     @functools.cached_property
     def metric_keys(self) -> dict[str, str]:
@@ -71,7 +77,7 @@ def plan(experiments: Sequence[Experiment], *, tolerant: bool = False) -> list[J
         notes += data.notes
         try:
             recipes = check_method(experiment, data)
-            sets = sets_of(experiment, data)
+            jobs.append(_job(experiment, data, recipes, sets_of(experiment, data)))
         except Unsuitable as error:
             if not experiment.optional:
                 raise
@@ -86,8 +92,6 @@ def plan(experiments: Sequence[Experiment], *, tolerant: bool = False) -> list[J
             if isinstance(error, InputError) or not tolerant:
                 raise
             jobs.append(dataclasses.replace(_job(experiment, data, [], {}), error=error))
-        else:
-            jobs.append(_job(experiment, data, recipes, sets))
     if refusals and not jobs:
         raise refusals[0]
     for note in dict.fromkeys(notes):
@@ -154,8 +158,7 @@ def _shared_sets() -> Callable[[Experiment, Dataset], dict[str, TestSet]]:
                 *testsets.shifted_sets(data, shifts, severities),
                 *(TestSet(f"ood/{name}", split) for name, split in ood),
             ]
-            _check_own_shifts(sets, data)
-            made[choice] = {key(testsets, x): x for x in sets}
+            made[choice] = {identity.test_set_key(x): x for x in sets}
         return made[choice]
 
     return sets_of
@@ -164,29 +167,7 @@ def _shared_sets() -> Callable[[Experiment, Dataset], dict[str, TestSet]]:
 def _job(
     experiment: Experiment, data: Dataset, recipes: list[Recipe], sets: dict[str, TestSet]
 ) -> Job:
-    predictor_key = key(
-        evaluator, training, experiment.method, experiment.recipe, data, experiment.nonce
-    )
-    trained = {"network": experiment.recipe.architecture, "train": experiment.recipe.training}
-    settings = {
-        "dataset": experiment.source,
-        **(trained if recipes else {}),
-        "method": experiment.method,
-        "calibrator": experiment.calibrator,
-    }
-    described = flatten(describe(settings)) | {
-        "data": digest(describe(experiment.pooled_as(data) or data))[:8]
-    }
-    labels = experiment.labels
-    run_key = key(rows, predictor_key, experiment.calibrator, described, vars(labels))
-    provenance = store.provenance() | {"device": parallel.device_name()}
-    code = source_key(evaluator, training, rows, settings, experiment.recipe.program())[:6]
-    run = store.Run(store.run_id(labels.method, run_key), labels, described, code, provenance)
-    return Job(experiment, data, sets, recipes, predictor_key, run)
-
-
-def _check_own_shifts(sets: list[TestSet], data: Dataset) -> None:
-    """Tracing takes time, so the package's own shifts are left to its tests."""
-    for name, transform in {x.name: x.transform for x in sets}.items():
-        if transform and not transform.__module__.startswith("shiftbench."):
-            check_transform(name, transform, data.task.shape)
+    networks = [identity.network_key(recipe, data) for recipe in recipes]
+    predictor_key = identity.predictor_key(experiment, networks, data)
+    run = identity.run_of(experiment, data, predictor_key, trains=bool(recipes))
+    return Job(experiment, data, sets, recipes, networks, predictor_key, run)

@@ -1,5 +1,6 @@
 """Put predictions in the cache, making each shifted set once for all the jobs that need it."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 
@@ -7,13 +8,14 @@ import jax
 import numpy as np
 from flax import nnx
 
-from shiftbench import atomic, evaluator, progress
+from shiftbench import atomic, evaluator, identity, progress, recording
 from shiftbench.cache import Cost, Lost
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.methods import parallel
 from shiftbench.methods.likelihood import likelihood_of
-from shiftbench.methods.prediction import Pooled
+from shiftbench.methods.prediction import POOLED_SCORES, Pooled, apart_from
 from shiftbench.methods.training import Trained
+from shiftbench.metrics.summary import RESERVED
 from shiftbench.plan import Job
 
 
@@ -26,15 +28,22 @@ def predict(wanted: Mapping[Job, list[str]]) -> dict[Job, Exception]:
     likelihood, labels = likelihood_of(first.data.task), np.asarray(first.data.train.labels)
 
     def decode(prediction: Pooled) -> Pooled:
-        return likelihood.decode(prediction, labels)
+        scores = apart_from(RESERVED - POOLED_SCORES, prediction.scores, prefix="score")
+        return likelihood.decode(prediction._replace(scores=scores), labels)
 
     sets = {key: job.sets[key] for job, keys in wanted.items() for key in keys}
     failed: dict[Job, Exception] = {}
     ready: dict[str, tuple[evaluator.Ready, Cost]] = {}
-    with progress.bar(f"Evaluating seed {first.run.labels.seed}", len(sets)) as advance:
+    title = f"Evaluating seed {first.run.labels.seed}"
+    with progress.bar(title, len(sets)) if sets else contextlib.nullcontext(print) as advance:
         for name, job in {job.predictor_key: job for job in wanted}.items():
             try:
                 ready[name] = _predictor(job, batch_size)
+                weights = ready[name][1].weights
+                job.cache.keep_predictions_of(name, weights)
+                for each in wanted:
+                    if each.predictor_key == name:
+                        recording.keep_rows_of(each, weights)
             except atomic.Unwritable:
                 raise
             except Exception as error:
@@ -84,6 +93,7 @@ def _predict_each(
 def _predictor(job: Job, batch_size: int) -> tuple[evaluator.Ready, Cost]:
     trained = _networks(job)
     predictor = job.experiment.method.predictor(trained, job.data)
+    weights_hash = identity.weights_hash(job.experiment.method, trained, predictor, job.data)
     compiled = evaluator.compile_predictor(predictor, (batch_size, *job.data.task.shape))
     weights = jax.tree.leaves([nnx.state(member.network, nnx.Param) for member in trained])
     return compiled, Cost(
@@ -92,6 +102,7 @@ def _predictor(job: Job, batch_size: int) -> tuple[evaluator.Ready, Cost]:
         train_seconds=sum(member.seconds for member in trained) if trained else None,
         predict_seconds=0.0,
         device=parallel.device_name(),
+        weights=weights_hash,
     )
 
 

@@ -4,11 +4,10 @@ import contextlib
 
 import numpy as np
 
-from shiftbench import failures, mistakes, rows, training_log
+from shiftbench import atomic, failures, identity, mistakes, progress, rows, training_log
 from shiftbench.assessment import Assessor, Scorable
 from shiftbench.cache import Lost
 from shiftbench.datasets.errors import InputError
-from shiftbench.keys import source_key
 from shiftbench.methods import training
 from shiftbench.methods.likelihood import likelihood_of
 from shiftbench.metrics.evidence import Predictions
@@ -27,21 +26,39 @@ def unpredicted(job: Job) -> list[str]:
 
 def record(job: Job) -> None:
     """Measure the missing rows, and make the job's rows the ones requested last."""
-    _, clean, *others = job.sets
+    validation, clean, *others = job.sets
     stored = _stored_rows(job)
-    if missing := [key for key in (clean, *others) if key not in stored]:
+    if stored.keys() >= {clean, *others}:
+        weights = job.folder.requests()[-1].weights
+    else:
         try:
+            weights = job.cache.prediction(job.predictor_key, validation)[1].weights
+            keep_rows_of(job, weights)
+            stored = _stored_rows(job)
+            missing = [key for key in (clean, *others) if key not in stored]
             stored |= {row["test_set"]: row for row in _measure(job, missing)}
         except Lost:
             for key in job.sets:  # Finds the other damaged ones, to be made in the same go.
                 with contextlib.suppress(Lost):
                     job.cache.prediction(job.predictor_key, key)
             raise
-        _complete_curves(job)
+        _copy_curves(job)
     if job.data.task.kind == "image":
         mistakes.keep(job.folder, clean, job.sets[clean].split.inputs, job.data.task.classes)
-    job.folder.record(job.run, [stored[key] for key in (clean, *others)])
+    job.folder.record(job.run, [stored[key] for key in (clean, *others)], weights)
     failures.forget(job.places, job.run.labels)
+
+
+def keep_rows_of(job: Job, weights: str) -> None:
+    """Take the rows that other weights predicted out of the tables. Their files stay."""
+    requests = job.folder.requests()
+    if requests and requests[-1].weights != weights:
+        labels = job.run.labels
+        progress.say(
+            f"{labels.method}, seed {labels.seed}, predicts with other weights than before, so its "
+            f"{len(job.folder.rows())} earlier rows leave the tables."
+        )
+        job.folder.record(job.run, [], weights)
 
 
 def _stored_rows(job: Job) -> dict[str, Row]:
@@ -51,6 +68,7 @@ def _stored_rows(job: Job) -> dict[str, Row]:
         for key, row in job.folder.rows().items()
         if job.metric_keys.items() <= row["measured"].items()
         and job.folder.examples_file(key).exists()
+        and not job.has_custom_scoring
     }
 
 
@@ -58,6 +76,8 @@ def _measure(job: Job, keys: list[str]) -> list[Row]:
     validation, clean = (_predicted(job, key) for key in list(job.sets)[:2])
     if job.recipes:
         _check_converged(validation.predictions, job)
+    if clean.key in keys:
+        atomic.remove(job.folder.examples_file(mistakes.stored_as(clean.key)))
     references = validation.predictions, clean.predictions
     assessor = Assessor(job.experiment.calibrator, job.experiment.metrics, *references)
     sets = (clean if key == clean.key else _predicted(job, key) for key in keys)
@@ -69,15 +89,14 @@ def _predicted(job: Job, key: str) -> rows.Predicted:
     test_set = job.sets[key]
     if np.isnan(prediction[0]).any():
         raise InputError(f"The predictions for {test_set.name} hold NaN.")
-    inputs = source_key(job.experiment.pooled_as(job.data) or test_set.split, test_set.transform)
     about = {
         "shift": test_set.name,
         "severity": test_set.severity,
         "amount": test_set.amount,
         "unit": test_set.unit,
         "suite": test_set.suite,
-        "inputs": f"#{inputs[:6]}",
-        **vars(cost),
+        "inputs": identity.inputs_hash(job.experiment, job.data, test_set),
+        **{name: value for name, value in vars(cost).items() if name != "weights"},
     }
     return rows.Predicted(key, about, Predictions.of(prediction, test_set.split.labels))
 
@@ -91,9 +110,8 @@ def _check_converged(validation: Scorable, job: Job) -> None:
         raise training.diverged(job.experiment.recipe, sign)
 
 
-def _complete_curves(job: Job) -> None:
-    """For the networks that were trained for another run, as far as the cache still has them."""
-    for number, (name, recipe) in enumerate(zip(job.networks, job.recipes, strict=True)):
-        if training_log.epochs(job.folder, number) < recipe.training.epochs:
-            with contextlib.suppress(Lost):
-                training_log.write(job.folder, number, job.cache.losses(name))
+def _copy_curves(job: Job) -> None:
+    """The networks may have been trained for another run; their losses come from the cache."""
+    for number, name in enumerate(job.networks):
+        with contextlib.suppress(Lost):
+            training_log.write(job.folder, number, job.cache.losses(name))

@@ -1,27 +1,23 @@
 """The results table: a view of the run folders, with a row for each run and test set."""
 
 import dataclasses
-import json
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
 
-from shiftbench import atomic, index
+from shiftbench import atomic, index, outdated
 from shiftbench.claims import Claims
 from shiftbench.datasets import files
 from shiftbench.datasets.errors import InputError
 from shiftbench.metrics.summary import HEADLINE
 from shiftbench.places import Places
-from shiftbench.store import Labels
+from shiftbench.store import FAMILY, SETS, Labels
 
 LABELS = tuple(field.name for field in dataclasses.fields(Labels))
-FAMILY = ["dataset", "network", "method", "calibrator"]
-SETS = ("shift", "severity", "amount")
 FIRST = ("run", *LABELS, *SETS, "examples", *HEADLINE)
 COSTS = ("parameters", "passes", "train_seconds", "predict_seconds")
 LAST = ("val_nll", *COSTS, "unit", "suite", "device", "inputs", "test_set")
@@ -38,7 +34,7 @@ def load_results(results_dir: str | Path = "results") -> pd.DataFrame:
 
 
 def table_of(stored_rows: pd.DataFrame) -> pd.DataFrame:
-    return _arranged(_current(stored_rows))
+    return _arranged(outdated.current(stored_rows) if len(stored_rows) else stored_rows)
 
 
 def write_results(results_dir: Path) -> pd.DataFrame:
@@ -75,14 +71,6 @@ def in_set_order(table: pd.DataFrame, *, within: tuple[str, ...] = ()) -> pd.Dat
     return table.assign(kind=kind).sort_values([*within, "kind", *SETS]).drop(columns="kind")
 
 
-def variant_label(settings: dict[str, Any]) -> str:
-    """Such as `members=3 epochs=10`."""
-    return " ".join(
-        f"{name.removeprefix('method.').removeprefix('train.')}={value}"
-        for name, value in settings.items()
-    )
-
-
 def _arranged(table: pd.DataFrame) -> pd.DataFrame:
     others = [x for x in sorted(set(table.columns) - {*FIRST, *LAST}) if table[x].notna().any()]
     table = table.reindex(columns=[*FIRST, *others, *LAST]).astype({"amount": float})
@@ -95,44 +83,10 @@ def _from_csv(path: Path) -> pd.DataFrame:
     read = files.read_table(path, expected=re.compile("|".join(FIRST)), most_values=10**9)
     if missing := [name for name in (*LABELS, *SETS, "run") if name not in read.frame]:
         raise InputError(f"{path} is not a table of results: it has no column '{missing[0]}'.")
-    words = [name for name in read.frame if name in (*WORDS, "inputs")]
+    words = [name for name in read.frame if name in (*WORDS, "inputs", "renew")]
     numbers = [name for name in read.frame if name not in words]
     table = pd.DataFrame(read.numbers(numbers, missing=True), columns=numbers)
     for name in words:
         codes, texts = read.categories(name)
         table[name] = np.array([text or None for text in texts], object)[codes]
     return table.astype({"seed": int, "severity": int})
-
-
-def _current(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows requested last, of the runs requested last, under unambiguous labels."""
-    if rows.empty:
-        return rows
-    rows = rows.sort_values("time", kind="stable")
-    runs = rows.drop_duplicates("run", keep="last")[["run", *LABELS, "settings", "code"]]
-    runs = runs.drop_duplicates([*FAMILY, "seed", "settings"], keep="last").set_index("run")
-    rows = rows[rows.run.isin(runs.index)].drop_duplicates(["run", *SETS], keep="last")
-    rows = rows.assign(variant=rows.run.map(_variants(runs)))
-    return rows.drop(columns=["settings", "code", "time", "stamp"])
-
-
-def _variants(runs: pd.DataFrame) -> pd.Series:
-    """Labels that are equal, within a method, exactly where the settings, data and code are.
-
-    A run's own label lists its changes from the defaults. That is ambiguous once the defaults, the
-    data or the code have changed between seeds, and then what differs is added.
-    """
-    labels = runs.groupby([*FAMILY, "settings"]).variant.transform("first")
-    rivals = [*(runs[name] for name in FAMILY), labels]
-    unclear = (runs.settings + runs.code).groupby(rivals).transform("nunique") > 1
-    added = pd.Series("", runs.index)
-    for _, group in runs[unclear].groupby([x[unclear] for x in rivals]):
-        settings = [json.loads(run.settings) | {"code": run.code} for run in group.itertuples()]
-        names = sorted({name for each in settings for name in each})
-        differing = [
-            x for x in names if any(each.get(x) != settings[0].get(x) for each in settings)
-        ]
-        added[group.index] = [
-            variant_label({x: each.get(x) for x in differing}) for each in settings
-        ]
-    return (labels + " " + added).str.strip()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from shiftbench.assessment import Assessor, Scorable
-from shiftbench.keys import key
+from shiftbench.keys import fingerprint
 from shiftbench.metrics.evidence import Metric, Predictions
 from shiftbench.store import Row, RunFolder
 
@@ -38,4 +38,4 @@ def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) ->
 
 def metric_keys(metrics: dict[str, Metric]) -> dict[str, str]:
     """What a row notes under `measured`, so that a changed metric is measured again."""
-    return {name: key(metric) for name, metric in metrics.items()}
+    return {name: fingerprint(metric).code for name, metric in metrics.items()}

@@ -45,7 +45,7 @@ def run_experiments(experiments: Sequence[Experiment]) -> Outcome:
         jobs = plan(experiments, tolerant=True)
         sweep = _Sweep(jobs)
         wanted = sweep.survey()
-        begun = [job for job in wanted if wanted[job]]
+        begun = _predicting(wanted)
         check_networks(begun)
         progress.say(f"Device: {parallel.device_name()}")
         if not (begun or sweep.failed):
@@ -76,8 +76,9 @@ class _Sweep:
         pause, said = 0.0, ""
         while wanted:
             before = len(self.pending), self.losses.total()
-            self._train([job for job in wanted if wanted[job]])
-            ready = [x for x in wanted if x in self.pending and not (wanted[x] and _untrained(x))]
+            self._train(begun := _predicting(wanted))
+            untrained = set(filter(_untrained, begun))
+            ready = [job for job in wanted if job in self.pending and job not in untrained]
             for group in grouped(ready, _evaluated_together):
                 self._evaluate(group, wanted)
             if before == (len(self.pending), self.losses.total()):
@@ -101,8 +102,8 @@ class _Sweep:
                 free = (group for group in alike if claims.take(group[0].predictor_key))
                 if not (own := [x for xs in itertools.islice(free, MOST_TOGETHER) for x in xs]):
                     return
-                missing = {job: keys for job in own if (keys := _still_missing(job, wanted[job]))}
-                errors = predicting.predict(missing)
+                missing = {job: _still_missing(job, wanted[job]) for job in own}
+                errors = predicting.predict({job: missing[job] for job in _predicting(missing)})
                 for job in own:
                     if job in errors:
                         self._fail(job, errors[job], predicting.sizes(job))
@@ -158,6 +159,11 @@ def _item(job: Job, *, begins: bool) -> agenda.Item:
 def _evaluated_together(job: Job) -> Hashable:
     """Methods share each shifted set; seeds take turns, so that few networks are in memory."""
     return job.data, job.places, job.experiment.batch_size, job.experiment.recipe.seed
+
+
+def _predicting(wanted: dict[Job, list[str]]) -> list[Job]:
+    """The jobs whose predictor must be built, and which therefore need their networks."""
+    return [job for job, sets in wanted.items() if sets or job.has_custom_predictor]
 
 
 def _untrained(job: Job) -> set[str]:

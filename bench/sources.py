@@ -1,25 +1,134 @@
-"""Which code stands behind a module: its source, its imports' source, and library versions."""
+"""A function's code as a hash of its syntax tree, and the libraries that count by their version.
+
+The hash leaves out comments, docstrings, annotations and formatting, and is the same under every
+Python. Names that the function reads are listed apart, for `keys` to look up.
+"""
 
 import ast
+import contextlib
+import dataclasses
 import functools
 import hashlib
-import importlib.machinery
 import importlib.metadata
 import importlib.util
-import re
+import linecache
 import sys
-import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from types import CodeType
+from typing import Any
 
 from shiftbench import IMPORTED_AT
-
-THIS_PROCESS = uuid.uuid4().hex
 
 LIBRARIES = ("flax", "jax", "jaxlib", "numpy", "optax", "scipy")
 """Their versions are in every key."""
 
-_path = functools.cache(Path)
+NEVER_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
+
+
+@dataclasses.dataclass
+class Syntax:
+    """The tree's `tokens`, and the dotted `names`, string literals and `imports` in it.
+
+    `imports` maps each name that the function itself imports to what it stands for.
+    """
+
+    tokens: list[str] = dataclasses.field(default_factory=list)
+    names: list[list[str]] = dataclasses.field(default_factory=list)
+    literals: list[str] = dataclasses.field(default_factory=list)
+    imports: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    def add(self, node: Any) -> None:
+        match node:
+            case ast.Expr(ast.Constant()):
+                pass
+            case ast.Name() | ast.Attribute() if name := _dotted(node):
+                self.tokens.append("name")
+                self.names.append(name)
+            case ast.Import(aliases):
+                for alias in aliases:
+                    package = alias.name.partition(".")[0]
+                    self.imports[alias.asname or package] = alias.name if alias.asname else package
+            case ast.ImportFrom(module, aliases, level):
+                source = "." * level + (f"{module}." if module else "")
+                self.imports |= {x.asname or x.name: source + x.name for x in aliases}
+            case ast.Constant(value):
+                self.tokens.append(repr(value))
+                if isinstance(value, str):
+                    self.literals.append(value)
+            case ast.AST():
+                self.tokens.append(type(node).__name__)
+                for field, child in ast.iter_fields(node):
+                    if child and field not in NEVER_RUN:
+                        self.tokens.append(field)
+                        self.add(child)
+                self.tokens.append("end")
+            case list():
+                for child in node:
+                    self.add(child)
+            case _:
+                self.tokens.append(repr(node))
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(" ".join(self.tokens).encode()).hexdigest()
+
+
+def syntax_of(code: CodeType, *, built_in: bool) -> Syntax:
+    """The syntax of the code that is loaded: its bytecode, where no source file agrees with it."""
+    return _syntax_of(code, id(code), built_in)
+
+
+@functools.cache
+def _syntax_of(code: CodeType, identity: int, built_in: bool) -> Syntax:
+    syntax, file = Syntax(), Path(code.co_filename)
+    linecache.checkcache(code.co_filename)
+    source = "".join(linecache.getlines(code.co_filename))
+    with contextlib.suppress(SyntaxError, ValueError, OSError):
+        (node,) = _functions(source).get((code.co_firstlineno, code.co_name), [])
+        if (built_in and file.stat().st_mtime < IMPORTED_AT) or code in _compiled(source):
+            syntax.add(node)
+            return syntax
+    for part in _nested(code):
+        constants = [x for x in part.co_consts if not isinstance(x, CodeType)]
+        syntax.tokens.append(repr((part.co_code, part.co_varnames, part.co_names, constants)))
+        syntax.names += [[name] for name in part.co_names]
+        syntax.literals += [x for x in constants if isinstance(x, str)]
+    return syntax
+
+
+@functools.cache
+def _functions(source: str) -> dict[tuple[int, str], list[ast.AST]]:
+    """The functions in `source`, by the first line and the name that their code objects have."""
+    found: dict[tuple[int, str], list[ast.AST]] = {}
+    pending: list[ast.AST] = [ast.parse(source)]
+    for node in pending:
+        if isinstance(node, ast.FunctionDef):
+            first = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+            found.setdefault((first, node.name), []).append(node)
+        elif isinstance(node, ast.Lambda):
+            found.setdefault((node.lineno, "<lambda>"), []).append(node)
+        pending += ast.iter_child_nodes(node)
+    return found
+
+
+@functools.cache
+def _compiled(source: str) -> list[CodeType]:
+    return list(_nested(compile(source, "", "exec", dont_inherit=True)))
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _dotted(node: ast.expr) -> list[str]:
+    """`a.b.c` as its parts; empty for an attribute of any other expression."""
+    if isinstance(node, ast.Attribute) and (parts := _dotted(node.value)):
+        return [*parts, node.attr]
+    return [node.id] if isinstance(node, ast.Name) else []
 
 
 @functools.cache
@@ -27,105 +136,20 @@ def versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in LIBRARIES}
 
 
-def code_behind(roots: Iterable[str]) -> list[dict[str, str] | None]:
-    """For each module in `roots`, its state and that of all that it imports, directly or not.
-
-    Source is followed within shiftbench, within the root's own package and wherever it is not an
-    installed library; other libraries count by their version. None for code that was typed into a
-    notebook or a prompt.
-    """
-    source_file, state_of_file = functools.cache(_source_file), functools.cache(_state_of_file)
-    return [_code_behind(root, source_file, state_of_file) for root in roots]
-
-
-def _code_behind(
-    root: str,
-    source_file: Callable[[str], Path | None],
-    state_of_file: Callable[[str, Path], tuple[str, tuple[str, ...]]],
-) -> dict[str, str] | None:
-    followed = {"shiftbench", root.partition(".")[0]}
-    states: dict[str, str] = {}
-    pending = [root]
-    while pending:
-        name = pending.pop()
-        package = name.partition(".")[0]
-        if name in states or package in sys.stdlib_module_names or package in LIBRARIES:
-            continue
-        path = source_file(name)
-        if path is None:
-            if name == root:
-                return None
-        elif package in followed or not {"site-packages", "dist-packages"} & set(path.parts):
-            states[name], imports = state_of_file(name, path)
-            pending += imports
-        else:
-            states[package] = _library_version(package)
-    return states
-
-
-def _source_file(name: str) -> Path | None:
-    """Where a module's code lies, found without running any; None if `name` is no module."""
-    if name in sys.modules:
-        file = getattr(sys.modules[name], "__file__", None)
-        return _path(file) if file and _path(file).is_file() else None
-    spec = _spec(name)
-    return Path(spec.origin) if spec and spec.has_location and spec.origin else None
-
-
-def _spec(name: str) -> importlib.machinery.ModuleSpec | None:
-    """`importlib.util.find_spec` would import the packages above `name`."""
-    if name in sys.modules:
-        return getattr(sys.modules[name], "__spec__", None)
-    parent, _, child = name.rpartition(".")
-    if not parent:
-        return importlib.util.find_spec(name)
-    folders = getattr(_spec(parent), "submodule_search_locations", None)
-    return importlib.machinery.PathFinder.find_spec(child, list(folders)) if folders else None
-
-
-def _state_of_file(name: str, path: Path) -> tuple[str, tuple[str, ...]]:
-    status = path.stat()
-    content, imports = _read_source(name, path, status.st_mtime_ns, status.st_size)
-    if status.st_mtime > IMPORTED_AT:
-        # Edited under a running Python: what was imported may not be what the file now says.
-        content += f"{THIS_PROCESS}{id(getattr(sys.modules.get(name), '__spec__', None))}"
-    return content, imports
-
-
 @functools.cache
-def _read_source(name: str, path: Path, *stamp: int) -> tuple[str, tuple[str, ...]]:
-    source = path.read_bytes()
-    package = name if path.stem == "__init__" else name.rpartition(".")[0]
-    imports = _imports(ast.parse(source), package) if path.suffix == ".py" else ()
-    return hashlib.sha256(source).hexdigest(), tuple(imports)
-
-
-def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    for node in _statements(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            for alias in node.names:
-                inner = f"{module}.{alias.name}"
-                yield inner if _source_file(inner) else module
-
-
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, without the expressions, which are most of a file and hold no import."""
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield child
-            yield from _statements(child)
-
-
-@functools.cache
-def _library_version(package: str) -> str:
+def library_version(package: str) -> str | None:
+    """The version of an installed package; None for shiftbench and for the user's own files."""
+    if package in sys.stdlib_module_names or package in LIBRARIES:
+        return ""
+    try:
+        spec = importlib.util.find_spec(package)
+    except ValueError:  # A script or a notebook.
+        return None
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    if package == "shiftbench" or not any("-packages" in place for place in places):
+        return None
     try:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
-        # `packages_distributions` gives the same, in ten times the time.
-        entry = re.compile(rf"^{re.escape(package)}[/.]", re.MULTILINE)
-        installed = importlib.metadata.distributions()
-        owners = [x for x in installed if entry.search(x.read_text("RECORD") or "")]
-        return " ".join(sorted({owner.version for owner in owners}))
+        owners = importlib.metadata.packages_distributions().get(package, [])
+        return " ".join(sorted(map(importlib.metadata.version, owners))) or None

@@ -8,9 +8,10 @@ import time
 from collections.abc import Iterator, Sequence
 
 from shiftbench import atomic, progress, training_log
-from shiftbench.cache import Lost, network_key
+from shiftbench.cache import Lost
 from shiftbench.claims import Claims
 from shiftbench.datasets.errors import InputError
+from shiftbench.identity import network_key
 from shiftbench.methods import parallel, training
 from shiftbench.methods.recipe import Recipe
 from shiftbench.methods.training import Progress, Trained

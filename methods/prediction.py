@@ -1,12 +1,18 @@
 """What predictors return, and how it is pooled. The same code runs on JAX and NumPy arrays."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftbench.datasets.dataset import Array
+
+POOLED_SCORES = frozenset(
+    {"expected_entropy", "mutual_information", "expected_kl", "softmax_variance", "energy"}
+    | {"aleatoric_variance", "epistemic_variance"}
+)
+"""The scores that pooling gives every method."""
 
 
 class Prediction(NamedTuple):
@@ -81,7 +87,12 @@ class Samples(NamedTuple):
             "energy": energy,
         }
         own = {name: xp.mean(values, axis=0) for name, values in (self.scores or {}).items()}
-        return Prediction(log_probs, scores | own)
+        return Prediction(log_probs, scores | apart_from(scores, own, prefix="score"))
+
+
+def apart_from(taken: Container[str], named: Mapping[str, Any], *, prefix: str) -> dict[str, Any]:
+    """`named`, with `prefix` and an underscore before each name that is `taken`."""
+    return {f"{prefix}_{name}" if name in taken else name: x for name, x in named.items()}
 
 
 def log_softmax(logits: Array) -> Array:

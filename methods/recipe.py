@@ -76,10 +76,12 @@ class Training:
         if self.adversarial and task.categories and not task.numbers:
             raise Unsuitable("train.adversarial cannot move categories or words.")
 
-    def dtype(self) -> str:
+    def dtype(self, accelerated: bool | None = None) -> str:
         """Of the hidden layers' arithmetic. Weights, the head and the loss stay float32."""
-        automatic = "float32" if parallel.on_cpu() else "bfloat16"
-        return automatic if self.precision == "auto" else self.precision
+        if self.precision != "auto":
+            return self.precision
+        on_cpu = parallel.on_cpu() if accelerated is None else not accelerated
+        return "float32" if on_cpu else "bfloat16"
 
     def transformation(self, steps: int) -> optax.GradientTransformation:
         falling = steps - int(self.tail * steps)

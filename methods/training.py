@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shiftbench.datasets.dataset import Dataset, Split
+from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
 from shiftbench.datasets.errors import InputError
 from shiftbench.methods import feeding, parallel
 from shiftbench.methods.layers import Mode
@@ -148,6 +148,22 @@ def outline(recipe: Recipe, data: Dataset) -> Trained:
     stepper = _stepper([recipe], data)
     state = _member_outline(stepper)
     return Trained(recipe, stepper.network(state.params, state.buffers), state.collected, 0.0)
+
+
+def first_step(program: Recipe, data: Dataset) -> tuple[Any, ...]:
+    """A function that builds, trains and applies the network once, then its arguments."""
+    blueprint.cache_clear()
+    stepper = _stepper([program], data)
+
+    def run(keys: jax.Array, inputs: jax.Array, labels: jax.Array) -> Any:
+        batches = jnp.arange(len(inputs))[None]
+        state, loss = stepper.advance(stepper.initial(keys), inputs, labels, batches)
+        network, example = stepper.network(state.params, state.buffers), to_unit_range(inputs)
+        return state, loss, network(example, Mode()), network(example, Mode(keys[2]))
+
+    size = feeding.batch_shape(program, len(data.train))[1]
+    labels = likelihood_of(data.task).encode(np.asarray(data.train.labels))
+    return run, program.keys(), data.train.inputs[:size], labels[:size]
 
 
 def layout_of(stepper: Stepper, cohort: Cohort) -> parallel.Layout:

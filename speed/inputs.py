@@ -121,7 +121,7 @@ def results(runs: int) -> Path:
     ]
     for seed, method in (divmod(index, 20) for index in range(runs)):
         labels = store.Labels("random", "lenet", f"method_{method}", "none", "", seed)
-        run = store.Run(f"{method}-{seed}", labels, {}, "", {})
+        run = store.Run(f"{method}-{seed}", labels, {}, {}, {})
         figures = random.random((len(sets), len(HEADLINE))).tolist()
         rows = [
             about | {"test_set": str(index)} | dict(zip(HEADLINE, figures[index], strict=True))

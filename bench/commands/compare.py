@@ -1,6 +1,7 @@
 """`shiftbench compare`."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,10 +62,11 @@ def selected(arguments: argparse.Namespace, reference: str | None = None) -> "pd
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from shiftbench import compare
+    from shiftbench import compare, outdated
 
+    rows, folder = selected(arguments, arguments.against), arguments.results
     made = compare.comparisons(
-        selected(arguments, arguments.against),
+        rows,
         arguments.metric,
         by=arguments.by,
         against=arguments.against,
@@ -74,6 +76,9 @@ def main(arguments: argparse.Namespace) -> None:
         metrics = arguments.metric or compare.DEFAULT_METRICS
         raise InputError(f"The chosen runs have nothing to compare in {', '.join(metrics)}.")
     print(compare.render(made, arguments.format, standard_error=arguments.standard_error))
+    if commands := outdated.renewals(rows, folder if folder.is_dir() else folder.parent):
+        output = sys.stdout if arguments.format == "text" else sys.stderr
+        print("\nTo renew the runs made with older code:", *commands, sep="\n  ", file=output)
 
 
 def _names(flag: str) -> list[str]:

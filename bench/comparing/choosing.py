@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from shiftbench.datasets.errors import InputError, check_choice
-from shiftbench.results import FAMILY
+from shiftbench.outdated import OLDER
+from shiftbench.store import FAMILY
 
 
 def filtered(results: pd.DataFrame, **wanted: Sequence[str]) -> pd.DataFrame:
@@ -32,6 +33,7 @@ def best_variants(results: pd.DataFrame) -> pd.DataFrame:
     They are judged on the seeds that they all have, and never by a test figure.
     """
     runs = results[results["shift"] == "clean"].drop_duplicates("run")
+    runs = runs.assign(variant=runs.variant.str.replace(OLDER, "", regex=True))
     losers: list[str] = []
     for (_, _, method, *_), rivals in runs.groupby([*FAMILY, "inputs"], dropna=False):
         if rivals.variant.nunique() > 1:

@@ -41,6 +41,12 @@ class Grid:
     incomplete: list[str]
     quartiles: bool = False
 
+    @property
+    def older(self) -> list[str]:
+        """The contenders with a row whose code has changed since."""
+        older = self.rows.contender[self.rows.renew.notna()] if "renew" in self.rows else []
+        return list(self.contenders.name[np.unique(older)])
+
     def of(self, column: str) -> np.ndarray:
         """Another column of the same rows, shaped as `values`."""
         return (_quartiles if self.quartiles else _array)(self.rows, column, self.values.shape)

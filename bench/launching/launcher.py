@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 
 from shiftbench import composing, config
 from shiftbench.datasets.errors import InputError, check_choice, check_count, unknown
+from shiftbench.launching import slots
 
 MOST_SHARES = 1000
 """Slurm's default limit on the size of an array."""
@@ -82,6 +83,12 @@ class Launcher:
                 "hydra.launcher.timeout_min leaves no time to work: it must be more than a minute "
                 f"longer than signal_delay_s, which is {self.settings['signal_delay_s']} seconds."
             )
+
+    def has_accelerators(self) -> bool:
+        """Whether the workers will. A wrong answer only launches a job that is already stored."""
+        if self.kind == "submitit_slurm":
+            return any(self.settings[x] for x in ("gpus_per_node", "gpus_per_task", "gres"))
+        return bool(slots.this_machine().gpus) or slots.has_tpu_support()
 
     def check_usable(self) -> None:
         if self.kind == "submitit_slurm" and not all(map(shutil.which, ("sbatch", "squeue"))):

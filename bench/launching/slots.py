@@ -38,7 +38,7 @@ class Slot:
         """As joblib counts: -1 is one for each core. None is one for each GPU, if there is any."""
         if asked is not None:
             return asked if asked > 0 else max(1, len(self.cores) + 1 + asked)
-        if _may_use("tpu") and importlib.util.find_spec("libtpu"):
+        if has_tpu_support():
             return 1  # One process holds all the chips.
         return len(self.gpus) or min(len(self.cores), USUAL_WORKERS)
 
@@ -54,6 +54,10 @@ def this_machine() -> Slot:
 def has_gpu_support() -> bool:
     plugins = (x.name for x in pkgutil.iter_modules() if x.name.startswith("jax_cuda"))
     return _may_use("cuda", "gpu") and any(plugins)
+
+
+def has_tpu_support() -> bool:
+    return _may_use("tpu") and importlib.util.find_spec("libtpu") is not None
 
 
 def _may_use(*platforms: str) -> bool:

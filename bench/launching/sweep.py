@@ -31,11 +31,12 @@ def launch(
     """Uses no accelerator, so that a login node or the workers keep theirs."""
     launcher.check_usable()
     api.set_up_jax()
+    accelerated = launcher.has_accelerators()
     jax.config.update("jax_platforms", "cpu")
-    experiments = [from_config(each) for each in configs]
+    experiments = [from_config(each, accelerated=accelerated) for each in configs]
     config_of = dict(zip(map(id, experiments), configs, strict=True))
     planned = plan(experiments, tolerant=True)
-    jobs = [job for job in planned if not _answered(job)]
+    jobs = [job for job in planned if job.has_custom_predictor or not _answered(job)]
     runner.check_networks(jobs)
     reports = []
     if jobs:

@@ -4,9 +4,10 @@ import functools
 
 import numpy as np
 
+from shiftbench.methods.prediction import POOLED_SCORES
 from shiftbench.metrics import calibration, detection
 from shiftbench.metrics.outcomes import Outcomes
-from shiftbench.metrics.regression import Residuals
+from shiftbench.metrics.regression import PERCENTS, Residuals
 
 HEADLINE = (
     "accuracy",
@@ -21,6 +22,17 @@ HEADLINE = (
     "ood_auroc",
     "auc",
 )
+RESERVED = POOLED_SCORES | {
+    *HEADLINE,
+    *("ece_floor", "infinite_nll_rows", "rmse", "crps", "quantile_error", "val_nll"),
+    *(f"{name}_{percent}" for name in ("coverage", "width") for percent in PERCENTS),
+    *("run", "dataset", "network", "method", "calibrator", "variant", "seed", "renew"),
+    *("shift", "severity", "amount", "unit", "suite", "examples", "inputs", "test_set"),
+    *("parameters", "passes", "train_seconds", "predict_seconds", "device"),
+    *("settings", "data", "code", "command", "time", "stamp", "measured"),
+    *("log_probs", "moments", "predicted", "doubt", "scores", "labels", "std"),
+}
+"""The columns and stored arrays that a user's score, fitted value or metric must not replace."""
 
 
 @functools.singledispatch

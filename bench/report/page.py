@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from shiftbench import atomic, studies
+from shiftbench import atomic, outdated, studies
 from shiftbench.comparing.grid import CONTENDER
 from shiftbench.figures.gallery import Entry, gallery
 from shiftbench.report import claims, findings, provenance
@@ -71,6 +71,8 @@ def _section(rows: pd.DataFrame, results_dir: Path | None) -> dict[str, Any]:
         "devices": [name for name in rows.device.unique() if name],
         "findings": [findings.of_summary(summary) for summary in summaries],
         "left_out": sorted({name for x in summaries for name in x.grid.incomplete}),
+        "older": sorted({name for x in summaries for name in x.grid.older}),
+        "renewals": outdated.renewals(rows, results_dir),
         "explorer": explorer(rows, summaries),
         "claims": judged,
         "provenance": provenance.read(rows, results_dir) if results_dir else None,

@@ -17,7 +17,7 @@ def file_runs(tmp_path):
         for seed in range(seeds):
             labels = store.Labels(dataset, "lenet", method, "none", variant, seed)
             key = np.random.default_rng(list(repr(labels).encode())).bytes(6).hex()
-            run = store.Run(store.run_id(method, key), labels, {"note": variant}, "", {"jax": "1"})
+            run = store.Run(store.run_id(method, key), labels, {"note": variant}, {}, {"jax": "1"})
             rows = [
                 {"shift": shift if x else "clean", "severity": x, "amount": 30 * x or None}
                 | {"unit": "°", "suite": "", "inputs": "i", "test_set": str(x)}

@@ -32,7 +32,9 @@ def add(tmp_path):
         **settings,
     ):
         labels = store.Labels("digits", "lenet", method, "none", variant, seed)
-        run = store.Run(store.run_id(method, str(next(count))), labels, settings, code, {})
+        run = store.Run(
+            store.run_id(method, str(next(count))), labels, settings, {method: code}, {}
+        )
         clean = {"shift": "clean", "severity": 0, "amount": None, "unit": "", "suite": ""}
         clean |= {"accuracy": accuracy, "inputs": inputs}
         stored = [clean | {"test_set": str(index)} | row for index, row in enumerate(rows)]
@@ -226,7 +228,15 @@ def test_other_code_or_other_inputs_are_never_pooled(add, command):
     add("b", 1, 0.4, code="d")
     _, text, _ = command("compare")
     assert "±" not in text
-    assert all(x in text for x in ("clean (inputs i)", "clean (inputs j)", "code=c", "code=d"))
+    assert all(
+        x in text
+        for x in (
+            "clean (inputs i)",
+            "clean (inputs j)",
+            "b code=older",
+            "older code: a, b code=older.",
+        )
+    )
 
 
 def test_a_methods_own_ood_score_is_shown_by_default(add, cells):
@@ -265,7 +275,7 @@ def test_copying_run_folders_merges_results(add, tmp_path):
         ("{", "damaged"),
         ("[]", "damaged"),
         ('{"format": 1}', "damaged"),
-        (json.dumps({"format": 2}), "newer"),
+        (json.dumps({"format": 3}), "newer"),
     ],
 )
 @pytest.mark.parametrize("pattern", ["run.json", "rows-*.json"])

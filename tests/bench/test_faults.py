@@ -182,7 +182,7 @@ def test_a_valid_file_with_other_arrays_is_made_again(results, finished, damage)
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"format": 2}, "newer"), ({"rows": [1]}, "damaged"), ({"rows": [{}]}, "damaged")],
+    [({"format": 3}, "newer"), ({"rows": [1]}, "damaged"), ({"rows": [{}]}, "damaged")],
 )
 def test_a_result_that_cannot_be_read_is_named(results, command, change, words):
     (file,) = results.glob("runs/*/rows-*.json")
