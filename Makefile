@@ -76,7 +76,7 @@ test: install
 
 # Needs Debian's dataset-fashion-mnist, or FASHION_MNIST= a folder with its four files.
 test-tfds: tfds
-	$(BIN)/pytest --quiet tests/datasets/with_tensorflow.py $(ARGS)
+	$(BIN)/pytest --quiet -m tensorflow $(ARGS)
 
 # PyTorch lies in a folder of its own, which only the examples see.
 examples: install .venv-torch/installed
@@ -88,26 +88,28 @@ examples: install .venv-torch/installed
 # Needs chromium, pdflatex with booktabs, and pdftotext.
 test-documents: install
 	@$(INSTALL) --python $(VENV) --constraint constraints.txt --requirement pyproject.toml --extra browser
-	$(BIN)/pytest --quiet tests/bench/with_documents.py $(ARGS)
+	$(BIN)/pytest --quiet -m browser $(ARGS)
 
 test-devices: install
-	$(BIN)/pytest --quiet tests/methods/with_devices.py $(ARGS)
-	$(BIN)/pytest --quiet tests/methods/with_lowering.py tests/methods/with_compiler.py $(ARGS)
+	JAX_NUM_CPU_DEVICES=4 $(BIN)/pytest --quiet -m devices tests/bench/core/test_devices.py $(ARGS)
+	JAX_NUM_CPU_DEVICES=4 $(BIN)/pytest --quiet -m devices tests/bench/core/test_lowering.py $(ARGS)
+	$(BIN)/pytest --quiet -m slow tests/methods $(ARGS)
 
 test-faults: tensorboard
-	$(BIN)/pytest --quiet tests/bench/with_faults.py tests/bench/with_tensorboard.py $(ARGS)
+	$(BIN)/pytest --quiet -m slow tests/bench/runner/test_kills.py tests/bench/store $(ARGS)
 
 test-launchers: local slurm
-	$(BIN)/pytest --quiet tests/bench/launching/with_launchers.py $(ARGS)
+	$(BIN)/pytest --quiet -m slow tests/bench/launchers $(ARGS)
 
 # Needs iproute2, and root or user namespaces.
 test-slurm: slurm build/slurm/unpacked
-	tests/slurm.sh build/slurm $(BIN)/pytest --quiet tests/bench/launching/with_slurm.py $(ARGS)
+	tests/slurm.sh build/slurm $(BIN)/pytest --quiet -m slurm tests/bench/launchers $(ARGS)
 
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy -p shiftbench
+	$(BIN)/lint-imports --no-cache
 
 speed: install .venv-peers/installed
 	@$(BIN)/python speed/run.py --peers .venv-peers/bin/python $(ARGS)

@@ -8,12 +8,12 @@ import time
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from shiftbench.api import evaluate, load_dataset, run
-    from shiftbench.calibration import calibrate, load_calibrator
-    from shiftbench.corrupting import corrupt
-    from shiftbench.datasets.errors import InputError
-    from shiftbench.results import load_results
-    from shiftbench.scoring import score
+    from shiftbench.api.corruption import corrupt
+    from shiftbench.api.experiments import evaluate, load_dataset, run
+    from shiftbench.core.errors import InputError
+    from shiftbench.scoring.calibrate import calibrate, load_calibrator
+    from shiftbench.scoring.scorer import score
+    from shiftbench.store.results import load_results
 
 __all__ = [
     "InputError",
@@ -30,15 +30,15 @@ __all__ = [
 IMPORTED_AT = time.time()
 
 _MODULES = {
-    "InputError": "datasets.errors",
-    "calibrate": "calibration",
-    "corrupt": "corrupting",
-    "evaluate": "api",
-    "load_calibrator": "calibration",
-    "load_dataset": "api",
-    "load_results": "results",
-    "run": "api",
-    "score": "scoring",
+    "InputError": "core.errors",
+    "calibrate": "scoring.calibrate",
+    "corrupt": "api.corruption",
+    "evaluate": "api.experiments",
+    "load_calibrator": "scoring.calibrate",
+    "load_dataset": "api.experiments",
+    "load_results": "store.results",
+    "run": "api.experiments",
+    "score": "scoring.scorer",
 }
 
 

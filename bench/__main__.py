@@ -3,11 +3,11 @@
 import gc
 import sys
 
-from shiftbench import cli
+from shiftbench.cli.main import main as run_command
 
 
 def main() -> int:
-    status = cli.main()
+    status = run_command()
     gc.freeze()  # Or Python would search all that is left for cycles before it exits.
     return status
 

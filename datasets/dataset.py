@@ -8,8 +8,8 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from shiftbench.datasets.errors import Unsuitable
-from shiftbench.datasets.problems import Problem
+from shiftbench.core.errors import Unsuitable
+from shiftbench.core.problems import Problem
 
 Array = Any
 """A NumPy or a JAX array."""

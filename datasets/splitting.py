@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from shiftbench.core.errors import InputError, check_choice
 from shiftbench.datasets.dataset import Dataset, Split, Task
-from shiftbench.datasets.errors import InputError, check_choice
-from shiftbench.datasets.stored import labelled, select
+from shiftbench.datasets.disk_cache import labelled, select
 
 SHARES = {"test": 0.2, "validation": 0.1}
 """What a missing split takes of the training examples, in this order."""
 
-MOST_SPLIT_OFF = 10_000
+MAX_SPLIT_OFF = 10_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ def draw(
 def stratified(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
     """A mask [N] with `share` of each class: at least one of its examples, but never the last."""
     counts = np.bincount(labels)
-    share = min(share, MOST_SPLIT_OFF / len(labels))
+    share = min(share, MAX_SPLIT_OFF / len(labels))
     wanted = np.minimum(np.maximum(np.rint(share * counts), 1), counts - 1)
     order = np.argsort(np.random.default_rng(seed).random(len(labels)))
     # NumPy sorts narrow integers by radix.

@@ -10,8 +10,8 @@ from typing import Any, Protocol, runtime_checkable
 import jax
 import numpy as np
 
+from shiftbench.core.errors import InputError, check_kind, check_number
 from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
-from shiftbench.datasets.errors import InputError, check_kind, check_number
 
 Transform = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
 """`(key, image, amount) -> image` for one [H, W, C] image in [0, 1].

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import shiftbench
-from shiftbench.store import run_folder
+from shiftbench.store.runs import run_folder
 
 
 def curve(x):

@@ -5,8 +5,7 @@ import dataclasses
 import jax
 
 import shiftbench
-from shiftbench.methods.method import Method
-from shiftbench.methods.objective import Objective
+from shiftbench.methods import Method, Objective
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,16 +8,16 @@ import jax
 import jax.numpy as jnp
 from flax import nnx, struct
 
+from shiftbench.core import devices
+from shiftbench.core.errors import check_count, check_number
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.datasets.errors import check_count, check_number
-from shiftbench.methods import parallel
-from shiftbench.methods.layers import DENSE, Affine, Layer, Layers, Mode, Operation
 from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.layers import DENSE, Affine, Layer, Layers, Mode, Operation
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Objective, Step
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +28,7 @@ class BatchEnsemble(Method):
     initial_spread: float = 0.5
 
     def __post_init__(self) -> None:
-        check_count("method.members", self.members, most=64)
+        check_count("method.members", self.members, max_value=64)
         check_number("method.initial_spread", self.initial_spread, above=0)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
@@ -43,11 +43,11 @@ class EachMember(struct.PyTreeNode):
     network: Network
     members: jax.Array
 
-    def __call__(self, images: jax.Array) -> Samples:
+    def __call__(self, inputs: jax.Array) -> Samples:
         def outputs(member: jax.Array) -> jax.Array:
-            return self.network(images, Mode(member=member))
+            return self.network(inputs, Mode(member=member))
 
-        return Samples(parallel.map_members(outputs, self.members))
+        return Samples(devices.map_members(outputs, self.members))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,11 +57,11 @@ class MembersNLL(Objective):
     members: int
 
     def __call__(
-        self, network: Network, memory: Any, batch: Batch, step: Step
+        self, network: Network, state: Any, batch: Batch, step: Step
     ) -> tuple[jax.Array, Any]:
         copies = jax.tree.map(lambda x: jnp.concatenate([x] * self.members), batch)
         mode = dataclasses.replace(step.mode, member=jnp.arange(self.members))
-        return super().__call__(network, memory, copies, step._replace(mode=mode))
+        return super().__call__(network, state, copies, step._replace(mode=mode))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from shiftbench.datasets.problems import BOTH
+from shiftbench.core.problems import BOTH
 from shiftbench.methods.method import Method
 
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import jax
 from flax import struct
 
+from shiftbench.core import devices
+from shiftbench.core.errors import check_count, check_kind
 from shiftbench.datasets.dataset import Dataset, Task
-from shiftbench.datasets.errors import check_count, check_kind
-from shiftbench.methods import parallel
 from shiftbench.methods.deterministic import Deterministic
 from shiftbench.methods.method import Method, Predictor, merge_samples
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Ensemble(Method):
 
     def __post_init__(self) -> None:
         check_kind("method.base", self.base, Method)
-        check_count("method.members", self.members, most=1_000)
+        check_count("method.members", self.members, max_value=1_000)
 
     def check(self, task: Task) -> None:
         self.base.check(task)
@@ -41,11 +41,11 @@ class Ensemble(Method):
             self.base.predictor(trained[start : start + each], data)
             for start in range(0, len(trained), each)
         ]
-        return Mixture(parallel.stack(members))
+        return Mixture(devices.stack(members))
 
 
 class Mixture(struct.PyTreeNode):
     stacked: Predictor
 
-    def __call__(self, images: jax.Array) -> Samples:
-        return merge_samples(parallel.map_members(lambda member: member(images), self.stacked))
+    def __call__(self, inputs: jax.Array) -> Samples:
+        return merge_samples(devices.map_members(lambda member: member(inputs), self.stacked))

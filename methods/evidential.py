@@ -9,15 +9,15 @@ import jax.numpy as jnp
 from flax import struct
 from jax.scipy.special import digamma, gammaln
 
+from shiftbench.core.errors import check_choice, check_count, check_number
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.datasets.errors import check_choice, check_count, check_number
-from shiftbench.methods.layers import Mode
 from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Objective, Step
-from shiftbench.methods.prediction import Prediction, Samples
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Prediction, Samples
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 EVIDENCE = {
     "relu": jax.nn.relu,
@@ -40,8 +40,8 @@ class Evidential(Method):
 
     def __post_init__(self) -> None:
         check_choice("method.evidence", self.evidence, EVIDENCE)
-        check_number("method.penalty", self.penalty, least=0)
-        check_count("method.ramp_epochs", self.ramp_epochs, most=100_000)
+        check_number("method.penalty", self.penalty, min_value=0)
+        check_count("method.ramp_epochs", self.ramp_epochs, max_value=100_000)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         risk = SquaredRisk(self.evidence, self.penalty, self.ramp_epochs / base.training.epochs)
@@ -60,14 +60,14 @@ class SquaredRisk(Objective):
     ramp: float
 
     def __call__(
-        self, network: Network, memory: Any, batch: Batch, step: Step
+        self, network: Network, state: Any, batch: Batch, step: Step
     ) -> tuple[jax.Array, Any]:
         evidence = EVIDENCE[self.evidence](network(batch.inputs, step.mode))
         alpha = 1 + evidence
         mean = alpha / alpha.sum(axis=-1, keepdims=True)
         risk = jnp.square(batch.targets - mean).sum(axis=-1) + _variance(alpha)
         weight = self.penalty * jnp.minimum(1, step.number / (self.ramp * step.total))
-        return (risk + weight * kl_to_uniform(1 + (1 - batch.targets) * evidence)).mean(), memory
+        return (risk + weight * kl_to_uniform(1 + (1 - batch.targets) * evidence)).mean(), state
 
 
 class Dirichlets(NamedTuple):
@@ -100,8 +100,8 @@ class DirichletPass(struct.PyTreeNode):
     network: Network
     evidence: str = struct.field(pytree_node=False)
 
-    def __call__(self, images: jax.Array) -> Dirichlets:
-        alpha = 1 + EVIDENCE[self.evidence](self.network(images, Mode()))[None]
+    def __call__(self, inputs: jax.Array) -> Dirichlets:
+        alpha = 1 + EVIDENCE[self.evidence](self.network(inputs, Mode()))[None]
         return Dirichlets(jnp.log(alpha), {"vacuity": 1 / alpha.mean(axis=-1)})
 
 

@@ -10,17 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from shiftbench.core import devices
+from shiftbench.core.errors import check_kind
 from shiftbench.datasets.dataset import Dataset, Task
-from shiftbench.datasets.errors import check_kind
-from shiftbench.methods import parallel, passes
 from shiftbench.methods.deterministic import Deterministic
-from shiftbench.methods.layers import Mode
+from shiftbench.methods.inference.features import features_of
 from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
-Scorer = Callable[[jax.Array], dict[str, jax.Array]]
+FeatureScorer = Callable[[jax.Array], dict[str, jax.Array]]
 """A pytree that maps features [N, F] to named scores [N]."""
 
 
@@ -34,7 +35,7 @@ class FeatureScore(Method, abc.ABC):
         check_kind("method.base", self.base, Method)
 
     @abc.abstractmethod
-    def fit(self, features: np.ndarray, labels: np.ndarray) -> Scorer:
+    def fit(self, features: np.ndarray, labels: np.ndarray) -> FeatureScorer:
         """From one network's features [N, F] of the training set."""
 
     def check(self, task: Task) -> None:
@@ -47,22 +48,22 @@ class FeatureScore(Method, abc.ABC):
     def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
         labels = np.asarray(data.train.labels)
         members = [
-            (each.network, self.fit(passes.features(each.network, data.train), labels))
+            (each.network, self.fit(features_of(each.network, data.train), labels))
             for each in trained
         ]
-        return Scored(self.base.predictor(trained, data), parallel.stack(members))
+        return WithFeatureScores(self.base.predictor(trained, data), devices.stack(members))
 
 
-class Scored(struct.PyTreeNode):
+class WithFeatureScores(struct.PyTreeNode):
     predictor: Predictor
-    members: tuple[Network, Scorer]
+    members: tuple[Network, FeatureScorer]
 
-    def __call__(self, images: jax.Array) -> Any:
-        def score(member: tuple[Network, Scorer]) -> dict[str, jax.Array]:
+    def __call__(self, inputs: jax.Array) -> Any:
+        def score(member: tuple[Network, FeatureScorer]) -> dict[str, jax.Array]:
             network, scorer = member
-            return scorer(network.features(images, Mode()))
+            return scorer(network.features(inputs, Mode()))
 
-        samples, scores = self.predictor(images), parallel.map_members(score, self.members)
+        samples, scores = self.predictor(inputs), devices.map_members(score, self.members)
         return samples._replace(scores={**(samples.scores or {}), **scores})
 
 

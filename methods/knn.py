@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from shiftbench.datasets.errors import check_count
-from shiftbench.methods.feature_score import FeatureScore, Points, Scorer
+from shiftbench.core.errors import check_count
+from shiftbench.methods.feature_score import FeatureScore, FeatureScorer, Points
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,11 +19,11 @@ class KNN(FeatureScore):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("method.neighbours", self.neighbours, most=10_000)
+        check_count("method.neighbours", self.neighbours, max_value=10_000)
 
-    def fit(self, features: np.ndarray, labels: np.ndarray) -> Scorer:
+    def fit(self, features: np.ndarray, labels: np.ndarray) -> FeatureScorer:
         name = "With this training set, method.neighbours"
-        check_count(name, self.neighbours, most=len(features))
+        check_count(name, self.neighbours, max_value=len(features))
         return Neighbour(Points.of(_unit(features)), self.neighbours)
 
 

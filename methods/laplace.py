@@ -11,16 +11,16 @@ import numpy as np
 from flax import nnx, struct
 from scipy import optimize
 
+from shiftbench.core.errors import check_count, check_number
+from shiftbench.core.problems import BOTH
 from shiftbench.datasets.dataset import Dataset, Split
-from shiftbench.datasets.errors import check_count, check_number
-from shiftbench.datasets.problems import BOTH
-from shiftbench.methods import passes
-from shiftbench.methods.layers import Mode
-from shiftbench.methods.likelihood import likelihood_of
+from shiftbench.methods.inference.features import over_split
 from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods.predictions.likelihood import likelihood_of
+from shiftbench.methods.training.loop import Trained
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Laplace(Method):
     def __post_init__(self) -> None:
         if self.prior_precision is not None:
             check_number("method.prior_precision", self.prior_precision, above=0)
-        check_count("method.samples", self.samples, least=2, most=10_000)
+        check_count("method.samples", self.samples, min_value=2, max_value=10_000)
 
     def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
         network = trained[0].network
@@ -59,8 +59,8 @@ class MovedHeads(struct.PyTreeNode):
     network: Network
     moves: jax.Array
 
-    def __call__(self, images: jax.Array) -> Samples:
-        features, outputs = _through_head(self.network, images)
+    def __call__(self, inputs: jax.Array) -> Samples:
+        features, outputs = _through_head(self.network, inputs)
         return self.network.samples(outputs + jnp.einsum("nf,sfk->snk", features, self.moves))
 
 
@@ -78,7 +78,7 @@ class Hessian(NamedTuple):
     def of(cls, network: Network, split: Split) -> "Hessian":
         likelihood = likelihood_of(network.task)
         moment = curvature = np.zeros(())
-        for features, outputs in passes.over_split(_through_head, network, split):
+        for features, outputs in over_split(_through_head, network, split):
             moment = moment + features.T.astype(np.float64) @ features / len(split)
             curvature = curvature + likelihood.curvature(np.asarray(outputs, np.float64))
         (a, by_feature), (b, by_output) = np.linalg.eigh(moment), np.linalg.eigh(curvature)
@@ -94,7 +94,7 @@ def likeliest_precision(eigenvalues: np.ndarray, squared_norm: float) -> float:
     return float(10 ** optimize.minimize_scalar(cost, bounds=(-4, 8)).x)
 
 
-def _through_head(network: Network, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _through_head(network: Network, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The features with a 1 for the bias, [N, F + 1], and the outputs [N, K]."""
-    features = network.features(images, Mode())
+    features = network.features(inputs, Mode())
     return jnp.pad(features, ((0, 0), (0, 1)), constant_values=1), network.head(features, Mode())

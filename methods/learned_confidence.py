@@ -8,15 +8,15 @@ import jax
 import jax.numpy as jnp
 from flax import nnx, struct
 
+from shiftbench.core.errors import check_number
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.datasets.errors import check_number
-from shiftbench.methods.layers import Layer, Layers, Mode
 from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.layers import Layer, Layers, Mode
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Objective, Step
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +46,7 @@ class ConfidenceLayers(Layers):
 class Hints(Objective):
     """Half the examples are judged on s p + (1 − s) target, and all pay λ (−log s).
 
-    The memory is log λ, which moves by 1% a step toward spending the budget.
+    The state is log λ, which moves by 1% a step toward spending the budget.
     """
 
     budget: float
@@ -55,7 +55,7 @@ class Hints(Objective):
         return jnp.log(jnp.float32(0.1))
 
     def __call__(
-        self, network: Network, memory: jax.Array, batch: Batch, step: Step
+        self, network: Network, state: jax.Array, batch: Batch, step: Step
     ) -> tuple[jax.Array, jax.Array]:
         outputs = network(batch.inputs, step.mode)
         log_probs, log_odds = jax.nn.log_softmax(outputs[:, :-1]), outputs[:, -1:]
@@ -65,13 +65,13 @@ class Hints(Objective):
         )
         judged = jnp.where(jax.random.bernoulli(step.key, shape=log_odds.shape), hinted, log_probs)
         spent = -log_confidence.mean()
-        loss = -(batch.targets * judged).sum(axis=1).mean() + jnp.exp(memory) * spent
-        return loss, memory - jnp.where(spent < self.budget, math.log(1.01), math.log(0.99))
+        loss = -(batch.targets * judged).sum(axis=1).mean() + jnp.exp(state) * spent
+        return loss, state - jnp.where(spent < self.budget, math.log(1.01), math.log(0.99))
 
 
 class WithDoubt(struct.PyTreeNode):
     network: Network
 
-    def __call__(self, images: jax.Array) -> Samples:
-        outputs = self.network(images, Mode())[None]
+    def __call__(self, inputs: jax.Array) -> Samples:
+        outputs = self.network(inputs, Mode())[None]
         return Samples(outputs[..., :-1], {"learned_doubt": jax.nn.sigmoid(-outputs[..., -1])})

@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.layers import Layers
 from shiftbench.methods.method import Predictor, RandomPasses
+from shiftbench.methods.networks.layers import Layers
 from shiftbench.methods.svi import SVI, FlipoutHead
-from shiftbench.methods.training import Trained
+from shiftbench.methods.training.loop import Trained
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from shiftbench.methods.feature_score import FeatureScore, Points, Scorer
+from shiftbench.methods.feature_score import FeatureScore, FeatureScorer, Points
 
 FLAT = 1e-10
 """Directions with less than this share of the largest variance, such as dead units, are ignored."""
@@ -17,7 +17,7 @@ FLAT = 1e-10
 class Mahalanobis(FeatureScore):
     """min_k (h − m_k)ᵀ S⁺ (h − m_k), with class means m_k and the covariance S within classes."""
 
-    def fit(self, features: np.ndarray, labels: np.ndarray) -> Scorer:
+    def fit(self, features: np.ndarray, labels: np.ndarray) -> FeatureScorer:
         means, scatter = [], np.zeros((features.shape[1],) * 2)
         for label in np.unique(labels):
             rows = features[labels == label].astype(np.float64)

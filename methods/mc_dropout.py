@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from shiftbench.datasets import draws
+from shiftbench.core import hash_random
+from shiftbench.core.errors import check_count, check_number
+from shiftbench.core.problems import BOTH
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.datasets.errors import check_count, check_number
-from shiftbench.datasets.problems import BOTH
-from shiftbench.methods.layers import Layer, Layers, Mode
 from shiftbench.methods.method import Method, Predictor, RandomPasses
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.networks.layers import Layer, Layers, Mode
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +27,7 @@ class MCDropout(Method):
 
     def __post_init__(self) -> None:
         check_number("method.rate", self.rate, above=0, below=1)
-        check_count("method.samples", self.samples, most=10_000)
+        check_count("method.samples", self.samples, max_value=10_000)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         return [dataclasses.replace(base, layers=DropoutLayers(self.rate))]
@@ -52,5 +52,5 @@ class Dropout(nnx.Module):
         if mode.key is None:
             return x
         shape = x.shape if mode.training else (1, *x.shape[1:])
-        kept = draws.bernoulli(mode.key, 1 - self.rate, shape)
+        kept = hash_random.bernoulli(mode.key, 1 - self.rate, shape)
         return jnp.where(kept, x / (1 - self.rate), 0)

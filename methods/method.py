@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Protocol
 import jax
 from flax import struct
 
+from shiftbench.core.problems import Problem, check_suits
 from shiftbench.datasets.dataset import Dataset, Task
-from shiftbench.datasets.problems import Problem, check_suits
-from shiftbench.methods.layers import Mode
+from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 
 class Predictor(Protocol):
@@ -22,7 +22,7 @@ class Predictor(Protocol):
     Samples are a named tuple of arrays [S, N, ...] with a `pool()`, such as `Samples`.
     """
 
-    def __call__(self, images: jax.Array) -> Any: ...
+    def __call__(self, inputs: jax.Array) -> Any: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,8 +50,8 @@ class Method:
 class SinglePass(struct.PyTreeNode):
     network: Network
 
-    def __call__(self, images: jax.Array) -> Samples:
-        return self.network.samples(self.network(images, Mode())[None])
+    def __call__(self, inputs: jax.Array) -> Samples:
+        return self.network.samples(self.network(inputs, Mode())[None])
 
 
 class RandomPasses(struct.PyTreeNode):
@@ -64,10 +64,10 @@ class RandomPasses(struct.PyTreeNode):
     def of(cls, trained: Trained, samples: int) -> "RandomPasses":
         return cls(trained.network, jax.random.split(trained.recipe.keys()[2], samples))
 
-    def __call__(self, images: jax.Array) -> Samples:
+    def __call__(self, inputs: jax.Array) -> Samples:
         # Only the key is mapped, so the layers before the first random one run once.
         return self.network.samples(
-            jax.vmap(lambda key: self.network(images, Mode(key)))(self.keys)
+            jax.vmap(lambda key: self.network(inputs, Mode(key)))(self.keys)
         )
 
 

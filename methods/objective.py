@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax
 from flax import nnx
 
-from shiftbench.methods import likelihood
-from shiftbench.methods.layers import Mode
+from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
+from shiftbench.methods.predictions import likelihood
 
 
 class Batch(NamedTuple):
@@ -33,15 +33,15 @@ class Step(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Objective:
-    """The negative log-likelihood. A subclass may carry a pytree, its memory, between steps."""
+    """The negative log-likelihood. A subclass may carry a pytree, its state, between steps."""
 
     def initial(self) -> Any:
         return ()
 
     def __call__(
-        self, network: Network, memory: Any, batch: Batch, step: Step
+        self, network: Network, state: Any, batch: Batch, step: Step
     ) -> tuple[jax.Array, Any]:
-        return self.nll(network(batch.inputs, step.mode), batch.targets).mean(), memory
+        return self.nll(network(batch.inputs, step.mode), batch.targets).mean(), state
 
     def nll(self, outputs: jax.Array, targets: jax.Array) -> jax.Array:
         return likelihood.nll(outputs, targets)

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx, struct
 
+from shiftbench.core.errors import check_count, check_number
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.datasets.errors import check_count, check_number
-from shiftbench.methods import passes
-from shiftbench.methods.layers import DENSE, Affine, Layer, Layers, Mode, Operation
+from shiftbench.methods.inference.features import over_split
 from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods.networks.layers import DENSE, Affine, Layer, Layers, Mode, Operation
 from shiftbench.methods.networks.network import Network
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,9 +35,9 @@ class SNGP(Method):
 
     def __post_init__(self) -> None:
         check_number("method.bound", self.bound, above=0)
-        check_count("method.features", self.features, most=8_192)
+        check_count("method.features", self.features, max_value=8_192)
         check_number("method.length_scale", self.length_scale, above=0)
-        check_number("method.mean_field", self.mean_field, least=0)
+        check_number("method.mean_field", self.mean_field, min_value=0)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         layers = SpectralLayers(self.bound, self.features, self.length_scale)
@@ -45,7 +45,7 @@ class SNGP(Method):
 
     def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
         network, precision = trained[0].network, np.eye(self.features)
-        for rows in passes.over_split(_waves, network, data.train):
+        for rows in over_split(_waves, network, data.train):
             waves = rows.astype(np.float64)
             precision += waves.T @ waves
         whitening = np.linalg.inv(np.linalg.cholesky(precision)).T
@@ -110,16 +110,16 @@ class MeanField(struct.PyTreeNode):
     whitening: jax.Array
     factor: float = struct.field(pytree_node=False)
 
-    def __call__(self, images: jax.Array) -> Samples:
-        waves = _waves(self.network, images)
+    def __call__(self, inputs: jax.Array) -> Samples:
+        waves = _waves(self.network, inputs)
         variance = jnp.square(waves @ self.whitening).sum(axis=1)
         logits = _head(self.network).output(waves, Mode())
         tempered = logits * jax.lax.rsqrt(1 + self.factor * variance)[:, None]
         return Samples(tempered[None], {"gp_variance": variance[None]})
 
 
-def _waves(network: Network, images: jax.Array) -> jax.Array:
-    return _head(network).waves(network.features(images, Mode()))
+def _waves(network: Network, inputs: jax.Array) -> jax.Array:
+    return _head(network).waves(network.features(inputs, Mode()))
 
 
 def _head(network: Network) -> FourierHead:

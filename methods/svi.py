@@ -9,18 +9,17 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from shiftbench.datasets import draws
+from shiftbench.core import devices, hash_random
+from shiftbench.core.errors import check_count, check_number
+from shiftbench.core.problems import BOTH
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.datasets.errors import check_count, check_number
-from shiftbench.datasets.problems import BOTH
-from shiftbench.methods import parallel
-from shiftbench.methods.layers import DENSE, Layer, Layers, Mode, Operation, initial_kernel
 from shiftbench.methods.method import Method, Predictor, RandomPasses
+from shiftbench.methods.networks.layers import DENSE, Layer, Layers, Mode, Operation, initial_kernel
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Objective, Step
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,8 +39,8 @@ class SVI(Method):
     def __post_init__(self) -> None:
         check_number("method.prior_std", self.prior_std, above=0)
         check_number("method.initial_spread", self.initial_spread, above=0, below=100)
-        check_number("method.kl_weight", self.kl_weight, least=0)
-        check_count("method.samples", self.samples, most=10_000)
+        check_number("method.kl_weight", self.kl_weight, min_value=0)
+        check_count("method.samples", self.samples, max_value=10_000)
 
     def layers(self) -> Layers:
         return FlipoutLayers(self.initial_spread)
@@ -57,8 +56,8 @@ class SVI(Method):
 class SeparatePasses(RandomPasses):
     """The draws share no layer, so they run as an ensemble's members do."""
 
-    def __call__(self, images: jax.Array) -> Samples:
-        outputs = parallel.map_members(lambda key: self.network(images, Mode(key)), self.keys)
+    def __call__(self, inputs: jax.Array) -> Samples:
+        outputs = devices.map_members(lambda key: self.network(inputs, Mode(key)), self.keys)
         return self.network.samples(outputs)
 
 
@@ -70,12 +69,12 @@ class NegativeELBO(Objective):
     kl_weight: float
 
     def __call__(
-        self, network: Network, memory: Any, batch: Batch, step: Step
+        self, network: Network, state: Any, batch: Batch, step: Step
     ) -> tuple[jax.Array, Any]:
-        nll, memory = super().__call__(network, memory, batch, step)
+        nll, state = super().__call__(network, state, batch, step)
         parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, Flipout))
         kl = sum(part.kl(self.prior_std) for part in parts if isinstance(part, Flipout))
-        return nll + self.kl_weight * kl / step.examples, memory
+        return nll + self.kl_weight * kl / step.examples, state
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,7 +131,7 @@ class Flipout(nnx.Module):
         mean = self.mean[...]
         if mode.key is None:
             return product(x, mean)
-        noise = self.std() * draws.normal(mode.key, mean.shape)
+        noise = self.std() * hash_random.normal(mode.key, mean.shape)
         if not mode.training:
             return product(x, mean + noise)
         return product(x, mean) + _flip(mode.key, 1, product(_flip(mode.key, 2, x), noise))
@@ -140,4 +139,4 @@ class Flipout(nnx.Module):
 
 def _flip(key: jax.Array, stream: int, x: jax.Array) -> jax.Array:
     shape = (len(x), *(1,) * (x.ndim - 2), x.shape[-1])
-    return x * jnp.where(draws.bernoulli(key, 0.5, shape, stream), 1, -1).astype(x.dtype)
+    return x * jnp.where(hash_random.bernoulli(key, 0.5, shape, stream), 1, -1).astype(x.dtype)

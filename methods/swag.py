@@ -9,16 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from shiftbench.core import devices
+from shiftbench.core.errors import check_count, check_number
 from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
-from shiftbench.datasets.errors import check_count, check_number
-from shiftbench.methods import feeding, parallel
 from shiftbench.methods.ensemble import Mixture
-from shiftbench.methods.layers import Mode
 from shiftbench.methods.method import Method, Predictor, SinglePass
+from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Collector, Step
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.training.batches import batch_shape
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 NORMALISING_BATCHES = 40
 """How many training batches give each draw its batch-norm statistics, at most."""
@@ -41,10 +42,10 @@ class SWAG(Method):
     def __post_init__(self) -> None:
         check_number("method.final_rate", self.final_rate, above=0, below=1)
         check_number("method.tail", self.tail, above=0, below=0.9)
-        check_count("method.snapshots", self.snapshots, least=2, most=100_000)
-        check_count("method.rank", self.rank, least=2, most=min(self.snapshots, 1_000))
-        check_number("method.scale", self.scale, least=0)
-        check_count("method.samples", self.samples, most=1_000)
+        check_count("method.snapshots", self.snapshots, min_value=2, max_value=100_000)
+        check_count("method.rank", self.rank, min_value=2, max_value=min(self.snapshots, 1_000))
+        check_number("method.scale", self.scale, min_value=0)
+        check_count("method.samples", self.samples, max_value=1_000)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         training = dataclasses.replace(base.training, final_rate=self.final_rate, tail=self.tail)
@@ -61,7 +62,7 @@ class SWAG(Method):
         if nnx.state(fitted.network, nnx.BatchStat):
             batches = _some_batches(fitted.recipe, data.train)
             networks = [renormalised(network, batches) for network in networks]
-        return Mixture(parallel.stack(SinglePass(network) for network in networks))
+        return Mixture(devices.stack(SinglePass(network) for network in networks))
 
 
 class Moments(NamedTuple):
@@ -135,7 +136,7 @@ def renormalised(network: Network, batches: jax.Array) -> Network:
 
 
 def _some_batches(recipe: Recipe, split: Split) -> jax.Array:
-    steps, size = feeding.batch_shape(recipe, len(split))
+    steps, size = batch_shape(recipe, len(split))
     shape = (min(steps, NORMALISING_BATCHES), size)
     ids = np.random.default_rng([recipe.seed, recipe.member]).choice(len(split), shape, False)
     return jax.device_put(split.inputs[ids])

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
+from shiftbench.core import devices
+from shiftbench.core.errors import check_count, check_kind
 from shiftbench.datasets.dataset import Dataset, Task
-from shiftbench.datasets.errors import check_count, check_kind
-from shiftbench.methods import parallel
 from shiftbench.methods.deterministic import Deterministic
 from shiftbench.methods.method import Method, Predictor, merge_samples
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.recipe import Recipe
-from shiftbench.methods.training import Trained
+from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,7 @@ class TTA(Method):
 
     def __post_init__(self) -> None:
         check_kind("method.base", self.base, Method)
-        check_count("method.pixels", self.pixels, most=32)
+        check_count("method.pixels", self.pixels, max_value=32)
 
     def check(self, task: Task) -> None:
         task.require("method=tta", "image")
@@ -47,9 +47,9 @@ class OverViews(struct.PyTreeNode):
     pixels: int = struct.field(pytree_node=False)
     mirror: bool = struct.field(pytree_node=False)
 
-    def __call__(self, images: jax.Array) -> Samples:
-        seen = views(images, pixels=self.pixels, mirror=self.mirror)
-        return merge_samples(parallel.map_members(self.predictor, seen))
+    def __call__(self, inputs: jax.Array) -> Samples:
+        seen = views(inputs, pixels=self.pixels, mirror=self.mirror)
+        return merge_samples(devices.map_members(self.predictor, seen))
 
 
 def views(images: jax.Array, *, pixels: int, mirror: bool) -> jax.Array:

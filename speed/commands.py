@@ -32,7 +32,7 @@ def command(name: str, folder: Path) -> Work:
 
 def compare(folder: Path) -> Work:
     from shiftbench import load_results
-    from shiftbench.compare import comparisons, render
+    from shiftbench.comparison.table import comparisons, render
 
     return lambda: render(comparisons(load_results(folder / "results")))
 

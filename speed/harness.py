@@ -17,7 +17,12 @@ from case import HERE, Case
 
 LIBRARIES = {
     "shell": (),
-    "ours": ("shiftbench.runner", "shiftbench.api", "shiftbench.calibration", "scipy.optimize"),
+    "ours": (
+        "shiftbench.runner.sweep",
+        "shiftbench.api.experiments",
+        "shiftbench.scoring.calibrate",
+        "scipy.optimize",
+    ),
     "peers": (
         "torch._inductor.compile_fx",
         "torch_uncertainty.transforms.corruption",

@@ -59,7 +59,7 @@ def gaussians(rows: int) -> Path:
 
 
 def digits(count: int) -> Arrays:
-    from shiftbench.datasets.embedded import MnistSmall
+    from shiftbench.datasets.sources.embedded import MnistSmall
 
     train = MnistSmall().load().train
     chosen = np.arange(count) % len(train)
@@ -109,9 +109,9 @@ def table(rows: int) -> Path:
 @functools.cache
 def results(runs: int) -> Path:
     """A folder whose `results` has runs of 20 methods, each of 10 shifts at 5 severities."""
-    from shiftbench import store
     from shiftbench.metrics.summary import HEADLINE
-    from shiftbench.results import write_results
+    from shiftbench.store.results import write_results
+    from shiftbench.store.runs import Labels, Run, run_folder
 
     folder, random = new_folder() / "results", np.random.default_rng(0)
     sets = [
@@ -120,13 +120,13 @@ def results(runs: int) -> Path:
         for x in range(1, 6)
     ]
     for seed, method in (divmod(index, 20) for index in range(runs)):
-        labels = store.Labels("random", "lenet", f"method_{method}", "none", "", seed)
-        run = store.Run(f"{method}-{seed}", labels, {}, {}, {})
+        labels = Labels("random", "lenet", f"method_{method}", "none", "", seed)
+        run = Run(f"{method}-{seed}", labels, {}, {}, {})
         figures = random.random((len(sets), len(HEADLINE))).tolist()
         rows = [
             about | {"test_set": str(index)} | dict(zip(HEADLINE, figures[index], strict=True))
             for index, about in enumerate(sets)
         ]
-        store.run_folder(folder, run.id).record(run, rows)
+        run_folder(folder, run.id).record(run, rows)
     write_results(folder)
     return folder.parent

@@ -15,7 +15,7 @@ from case import Case, Side, Work, and_tenfold, new_folder
 
 
 def data(path: Path, *, again: bool = False, **settings: str) -> Work:
-    from shiftbench.datasets.own import OwnData
+    from shiftbench.datasets.sources.user_files import OwnData
 
     def first() -> None:
         os.environ["SHIFTBENCH_DATA_CACHE"] = str(new_folder())
@@ -28,7 +28,7 @@ def data(path: Path, *, again: bool = False, **settings: str) -> Work:
 
 
 def predictions(path: Path) -> Work:
-    from shiftbench.prediction_files import read_predictions
+    from shiftbench.scoring.inputs.read import read_predictions
 
     return functools.partial(read_predictions, path)
 

@@ -68,10 +68,10 @@ def random_data(setting: Setting, *, tested: int | None = None) -> object:
 
 
 def method_and_recipes(*overrides: str) -> tuple:
-    from shiftbench import config
-    from shiftbench.experiment import from_config
+    from shiftbench.runner.experiment import from_config
+    from shiftbench.settings.compose import compose
 
-    experiment = from_config(config.compose(list(overrides), multirun=False)[0])
+    experiment = from_config(compose(list(overrides), multirun=False)[0])
     return experiment.method, experiment.method.recipes(experiment.recipe)
 
 
@@ -86,8 +86,8 @@ def ensemble(setting: Setting) -> tuple:
 
 def predicting(predictor: object, data: object) -> Work:
     """The first call compiles."""
-    from shiftbench import evaluator
     from shiftbench.datasets.testsets import TestSet
+    from shiftbench.methods.inference import evaluator
 
     size, test_set = evaluator.batch_size(None, data), TestSet("clean", data.test)
     ready = functools.cache(
@@ -98,7 +98,7 @@ def predicting(predictor: object, data: object) -> Work:
 
 def training(setting: Setting) -> Work:
     """The loop runs in a thread, and waits after each epoch until the next is asked for."""
-    from shiftbench.methods.training import cohorts, resume, start
+    from shiftbench.methods.training.loop import cohorts, resume, start
 
     (_, recipes), data = ensemble(setting), random_data(setting)
     asked, done = queue.SimpleQueue(), queue.SimpleQueue()
@@ -124,7 +124,7 @@ def prediction(setting: Setting) -> Work:
     from flax import nnx
 
     from shiftbench.methods.networks.network import Network
-    from shiftbench.methods.training import Trained
+    from shiftbench.methods.training.loop import Trained
 
     (method, recipes), data = ensemble(setting), random_data(setting)
     build = functools.partial(Network, recipes[0].architecture, data.task, recipes[0].layers)

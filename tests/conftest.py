@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from shiftbench import cli
+from shiftbench.cli.main import main
 from shiftbench.datasets.dataset import Dataset, Split, Task
-from shiftbench.datasets.embedded import MnistSmall
+from shiftbench.datasets.sources.embedded import MnistSmall
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 if "PYTEST_XDIST_WORKER" not in os.environ:
@@ -57,7 +57,7 @@ def command(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        status = cli.main([str(argument) for argument in arguments])
+        status = main([str(argument) for argument in arguments])
         return status, *capsys.readouterr()
 
     return run

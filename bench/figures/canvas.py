@@ -13,12 +13,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from shiftbench.comparing.judging import direction
+from shiftbench.comparison.paired import direction
 from shiftbench.figures.style import GREY, Look
 
 INK, FRAME, FAINT = "#222222", "#555555", "#E6E6E6"
 TEXT, SMALL = 9, 8
-LEAST_WIDTH, LETTER = 6.5, 0.068
+MIN_WIDTH, LETTER = 6.5, 0.068
 """In inches: a paper's text, and a small letter."""
 
 NAMES = {"auc": "AUC", "nll": "NLL", "ece": "ECE", "brier": "Brier score", "ood_auroc": "OOD AUROC"}
@@ -38,7 +38,7 @@ def panels(
     rows: int, columns: int, size: tuple[float, float] = (3.0, 2.4), **options: Any
 ) -> tuple[Figure, np.ndarray]:
     """Axes [rows, columns], each about `size` inches."""
-    width = max(LEAST_WIDTH, 0.5 + columns * size[0])
+    width = max(MIN_WIDTH, 0.5 + columns * size[0])
     figure = Figure(figsize=(width, 0.4 + rows * size[1]), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, **options)
     for axes in grid.flat:

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from shiftbench import store
-from shiftbench.comparing.grid import CONTENDER, Grid, grids
-from shiftbench.datasets.errors import InputError, check_choice
+from shiftbench.comparison.grid import CONTENDER, Grid, grids
+from shiftbench.core.errors import InputError, check_choice
 from shiftbench.figures.style import Look, looks
 from shiftbench.metrics.outcomes import Outcomes
+from shiftbench.store.runs import run_folder
 
-MOST_CONTENDERS = 24
+MAX_CONTENDERS = 24
 
 
 def only_grid(results: pd.DataFrame, metric: str, by: str = "severity") -> Grid:
@@ -44,8 +44,8 @@ class Chosen:
             name=grid.contenders.name.to_numpy()[grid.rows.contender],
             set_name=grid.lines.name.to_numpy()[grid.rows.line],
         )
-        rows = rows[rows.contender < MOST_CONTENDERS].sort_values(["line", "contender"])
-        styles = dict(list(looks(grid.contenders).items())[:MOST_CONTENDERS])
+        rows = rows[rows.contender < MAX_CONTENDERS].sort_values(["line", "contender"])
+        styles = dict(list(looks(grid.contenders).items())[:MAX_CONTENDERS])
         return cls(rows, styles, len(grid.contenders), Path(results_dir))
 
     def clean(self) -> str | None:
@@ -76,12 +76,12 @@ class Chosen:
         return self.rows[self.rows.set_name == set_name]
 
     def file(self, run: str, stored_as: str) -> Path:
-        return store.run_folder(self.results_dir, run).examples_file(stored_as)
+        return run_folder(self.results_dir, run).examples_file(stored_as)
 
     def arrays(self, run: str, stored_as: str) -> dict[str, np.ndarray]:
         if not self.file(run, stored_as).exists():
             raise InputError(f"{self.file(run, stored_as)} is missing. Repeat that run.")
-        return store.run_folder(self.results_dir, run).examples(stored_as)
+        return run_folder(self.results_dir, run).examples(stored_as)
 
     def outcomes(self, set_name: str) -> dict[str, Outcomes]:
         """By contender, for those that have the set."""

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from shiftbench.datasets.errors import InputError
+from shiftbench.core.errors import InputError
 from shiftbench.figures import canvas
 from shiftbench.figures.chosen import Chosen
 from shiftbench.metrics.calibration import EDGE
@@ -17,7 +17,7 @@ from shiftbench.metrics.outcomes import Outcomes
 from shiftbench.metrics.selection import risk_coverage
 
 THRESHOLDS = np.arange(100) / 100
-FEWEST_KEPT = 20
+MIN_KEPT = 20
 POINTS, BINS = 200, 25
 
 
@@ -34,7 +34,7 @@ def against_threshold(
             len(x) - np.searchsorted(np.sort(x), THRESHOLDS - EDGE)
             for x in (outcomes.confidence, outcomes.confidence[outcomes.correct])
         )
-        return THRESHOLDS, hits / np.where(kept < FEWEST_KEPT, np.nan, kept), kept
+        return THRESHOLDS, hits / np.where(kept < MIN_KEPT, np.nan, kept), kept
 
     names = ("confidence threshold", "accuracy of those kept ↑", "examples kept")
     return _curves(Chosen.of(results, results_dir), shifted, curves, names)

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from shiftbench.comparing.grid import CONTENDER, Grid
-from shiftbench.comparing.intervals import over_seeds
-from shiftbench.datasets.errors import InputError
+from shiftbench.comparison.grid import CONTENDER, Grid
+from shiftbench.comparison.intervals import over_seeds
+from shiftbench.core.errors import InputError
 from shiftbench.figures import canvas
 from shiftbench.figures.chosen import only_grid
 from shiftbench.figures.style import Look, looks

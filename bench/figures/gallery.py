@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from shiftbench.comparing.grid import CONTENDER
+from shiftbench.comparison.grid import CONTENDER
 from shiftbench.figures import canvas, confidence, cost, pictures, quantiles, severity
 from shiftbench.figures.chosen import Chosen
 from shiftbench.figures.reliability import reliability_by_method
@@ -93,7 +93,7 @@ def _of_examples(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft
         "threshold",
         "Accuracy above a confidence threshold",
         f"The examples with at least a given confidence, {where}. Their accuracy is drawn while "
-        f"{confidence.FEWEST_KEPT} or more remain. {runs}",
+        f"{confidence.MIN_KEPT} or more remain. {runs}",
         partial(confidence.against_threshold, rows, results_dir),
     )
     yield (

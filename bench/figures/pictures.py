@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from shiftbench import mistakes
-from shiftbench.datasets.errors import InputError
+from shiftbench.core.errors import InputError
 from shiftbench.figures import canvas
 from shiftbench.figures.chosen import Chosen
+from shiftbench.store import worst_examples
 
-MOST_ROWS = 6
+MAX_ROWS = 6
 PICTURE, ROW, HEADING = 0.72, 1.5, 0.26
 """In inches."""
 
@@ -18,9 +18,11 @@ PICTURE, ROW, HEADING = 0.72, 1.5, 0.26
 def with_pictures(chosen: Chosen) -> pd.DataFrame:
     """The clean rows of up to six runs that kept their mistakes, of different methods first."""
     rows = chosen.rows[(chosen.rows.set_name == chosen.clean()) & (chosen.rows.accuracy < 1)]
-    kept = [chosen.file(x.run, mistakes.stored_as(x.test_set)).exists() for x in rows.itertuples()]
+    kept = [
+        chosen.file(x.run, worst_examples.stored_as(x.test_set)).exists() for x in rows.itertuples()
+    ]
     rows = rows.loc[kept]
-    return rows.loc[rows.groupby("method").cumcount().nsmallest(MOST_ROWS).index]
+    return rows.loc[rows.groupby("method").cumcount().nsmallest(MAX_ROWS).index]
 
 
 def confident_mistakes(results: pd.DataFrame, results_dir: str | Path) -> Figure:
@@ -29,15 +31,15 @@ def confident_mistakes(results: pd.DataFrame, results_dir: str | Path) -> Figure
     rows = with_pictures(chosen)
     if rows.empty:
         raise InputError("None of these runs has pictures of mistakes.")
-    figure = Figure(figsize=(canvas.LEAST_WIDTH + 0.2, ROW * len(rows)))
+    figure = Figure(figsize=(canvas.MIN_WIDTH + 0.2, ROW * len(rows)))
     axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[])
     for place, row in enumerate(rows.itertuples()):
         top = place * ROW + HEADING
         axes.plot(0.2, top - 0.11, **chosen.styles[row.name].points())
         axes.text(0.32, top - 0.11, row.name, size=canvas.TEXT, va="center", parse_math=False)
-        kept = chosen.arrays(row.run, mistakes.stored_as(row.test_set))
+        kept = chosen.arrays(row.run, worst_examples.stored_as(row.test_set))
         for column, image in enumerate(kept["images"]):
-            x = 0.1 + (column + 0.5) * canvas.LEAST_WIDTH / mistakes.COUNT
+            x = 0.1 + (column + 0.5) * canvas.MIN_WIDTH / worst_examples.COUNT
             height, width = (PICTURE * side / max(image.shape[:2]) for side in image.shape[:2])
             extent = (x - width / 2, x + width / 2, top + height, top)
             axes.imshow(image, "gray", vmin=0, vmax=255, extent=extent, interpolation="none")

@@ -41,7 +41,7 @@ def reliability_by_method(
 
 def _diagrams(panels: Mapping[str, Panel]) -> Figure:
     rows, columns = canvas.wrapped(len(panels), 6)
-    side = float(np.clip(canvas.LEAST_WIDTH / columns, 1.8, 3.2))
+    side = float(np.clip(canvas.MIN_WIDTH / columns, 1.8, 3.2))
     figure, grid = canvas.panels(
         2 * rows, columns, (side, 0.75 * side), height_ratios=(3, 1) * rows
     )

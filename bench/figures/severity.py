@@ -9,14 +9,14 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from shiftbench.comparing.grid import Grid
-from shiftbench.comparing.intervals import over_seeds
-from shiftbench.datasets.errors import InputError, check_choice
+from shiftbench.comparison.grid import Grid
+from shiftbench.comparison.intervals import over_seeds
+from shiftbench.core.errors import InputError, check_choice
 from shiftbench.figures import canvas
 from shiftbench.figures.chosen import only_grid
 from shiftbench.figures.style import Look, looks
 
-MOST_SHIFTS = 12
+MAX_SHIFTS = 12
 
 
 def against_severity(results: pd.DataFrame, metric: str = "accuracy") -> Figure:
@@ -25,7 +25,7 @@ def against_severity(results: pd.DataFrame, metric: str = "accuracy") -> Figure:
     estimate, styles = over_seeds(grid.values), looks(grid.contenders)
     clean = grid.lines[grid.lines["shift"] == "clean"].assign(amount=0.0)
     every = grid.lines[grid.lines.severity > 0].groupby("shift")
-    shifts = sorted(every, key=lambda pair: not pair[1].unit.iloc[0])[:MOST_SHIFTS]
+    shifts = sorted(every, key=lambda pair: not pair[1].unit.iloc[0])[:MAX_SHIFTS]
     if not shifts:
         raise InputError(f"These results have no shifted set with {metric}.")
     size = (3.2, 3.2) if len(styles) > 8 and len(shifts) < 4 else (2.6, 2.3)

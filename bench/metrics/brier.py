@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from scipy import sparse
 
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.predictions.categorical import Prediction
 from shiftbench.metrics.evidence import Evidence
 
 

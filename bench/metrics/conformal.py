@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from shiftbench.datasets.errors import check_number
-from shiftbench.methods.prediction import Prediction
-from shiftbench.metrics.evidence import Evidence, Predictions
+from shiftbench.core.errors import check_number
+from shiftbench.methods.predictions.categorical import Prediction
+from shiftbench.metrics.evidence import BlockedPredictions, Evidence
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Conformal:
             if name in blocks[0]
         }
 
-    def _thresholds(self, validation: Predictions) -> tuple[np.float64, float]:
+    def _thresholds(self, validation: BlockedPredictions) -> tuple[np.float64, float]:
         """LAC's least log probability, and the mass that APS leaves out.
 
         Unlike 1 − p and the mass taken, these keep their precision for a very confident model.

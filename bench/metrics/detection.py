@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.predictions.categorical import Prediction
 from shiftbench.metrics.evidence import Evidence
 
 Measure = Callable[[np.ndarray, np.ndarray], float]

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.predictions.categorical import Prediction
 from shiftbench.metrics import calibration, smoothing
 from shiftbench.metrics.calibration import BINS
 from shiftbench.metrics.evidence import Evidence

@@ -7,9 +7,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from shiftbench.methods.blocks import map_blocks
-from shiftbench.methods.gaussian import Gaussian
-from shiftbench.methods.prediction import Pooled, Prediction
+from shiftbench.core.blocks import map_blocks
+from shiftbench.methods.predictions.categorical import Pooled, Prediction
+from shiftbench.methods.predictions.gaussian import Gaussian
 from shiftbench.metrics.outcomes import Outcomes, outcomes
 from shiftbench.metrics.regression import Residuals
 
@@ -18,7 +18,7 @@ OUTCOMES: dict[type, Any] = {Prediction: outcomes, Gaussian: Residuals.of}
 
 
 @dataclasses.dataclass(frozen=True)
-class Predictions:
+class BlockedPredictions:
     """One set's predictions, made block by block so that [N, K] need never be held twice.
 
     `labels` is None for an OOD set. `width` is the number of values behind each row.
@@ -32,7 +32,7 @@ class Predictions:
     examples: np.ndarray | None = None
 
     @classmethod
-    def of(cls, prediction: Pooled, labels: np.ndarray | None) -> "Predictions":
+    def of(cls, prediction: Pooled, labels: np.ndarray | None) -> "BlockedPredictions":
         count, width = prediction[0].shape
         return cls(prediction.rows, count, width, labels)
 
@@ -73,7 +73,7 @@ class Evidence:
     """
 
     outcomes: Outcomes
-    predictions: Predictions | None
+    predictions: BlockedPredictions | None
     validation: Callable[[], "Evidence"]
     clean: Outcomes | None = None
 

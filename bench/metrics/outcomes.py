@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shiftbench.methods.prediction import Prediction, entropy, row_dot
+from shiftbench.methods.predictions.categorical import Prediction, entropy, row_dot
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from shiftbench.methods.gaussian import Gaussian
+from shiftbench.methods.predictions.gaussian import Gaussian
 
 PERCENTS = (50, 90, 95)
 """The central intervals whose coverage and width every row has."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftbench.datasets.errors import check_number
+from shiftbench.core.errors import check_number
 from shiftbench.metrics.evidence import Evidence
 from shiftbench.metrics.outcomes import Outcomes
 

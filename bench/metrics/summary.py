@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from shiftbench.methods.prediction import POOLED_SCORES
+from shiftbench.methods.predictions.categorical import POOLED_SCORES
 from shiftbench.metrics import calibration, detection
 from shiftbench.metrics.outcomes import Outcomes
 from shiftbench.metrics.regression import PERCENTS, Residuals

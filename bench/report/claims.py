@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from shiftbench.comparing.judging import direction
+from shiftbench.comparison.paired import direction
 from shiftbench.report import verdicts
 from shiftbench.report.gaps import Gap
 from shiftbench.report.subjects import Subjects, Untestable
-from shiftbench.report.verdicts import Evidence, Judgement
+from shiftbench.report.verdicts import Judgement, Support
 
 LOW_ECE = 0.02
 CONFIDENT = 0.7
@@ -25,7 +25,7 @@ class Claim:
     number: str
     statement: str
     rule: str
-    evidence: Callable[[Subjects], Iterable[Evidence]]
+    evidence: Callable[[Subjects], Iterable[Support]]
     most: bool = False
     datasets: tuple[str, ...] = ()
 
@@ -56,7 +56,7 @@ def _judged(claim: Claim, subjects: Subjects, dataset: str, network: str) -> Jud
     return judgement(verdicts.verdict(evidence, most=claim.most), evidence, reason)
 
 
-def _worsens(metric: str, subjects: Subjects) -> Iterator[Evidence]:
+def _worsens(metric: str, subjects: Subjects) -> Iterator[Support]:
     for name in map(subjects.name, subjects.methods):
         clean = subjects.on("clean", metric, name)
         for shift, ladder in subjects.ladders(metric, name).items():
@@ -64,40 +64,40 @@ def _worsens(metric: str, subjects: Subjects) -> Iterator[Evidence]:
             centred = steps - steps.mean()
             slope = centred @ np.vstack([clean, ladder]) / (centred @ centred)
             label = f"fitted {'fall' if direction(metric) > 0 else 'rise'} for {name} under {shift}"
-            yield Evidence(label, Gap.of(-direction(metric) * slope * steps.max()))
+            yield Support(label, Gap.of(-direction(metric) * slope * steps.max()))
 
 
-def _calibrated_when_clean(subjects: Subjects) -> Iterator[Evidence]:
+def _calibrated_when_clean(subjects: Subjects) -> Iterator[Support]:
     name = subjects.name("temperature")
     ece, floor = (subjects.on("clean", metric, name) for metric in ("ece", "ece_floor"))
-    yield Evidence("the limit minus its ECE", Gap.between(floor + LOW_ECE, ece))
+    yield Support("the limit minus its ECE", Gap.between(floor + LOW_ECE, ece))
 
 
-def _calibrated_when_mild(subjects: Subjects) -> Iterator[Evidence]:
+def _calibrated_when_mild(subjects: Subjects) -> Iterator[Support]:
     name = subjects.name("temperature")
     eces, floors = (subjects.ladders(metric, name) for metric in ("ece", "ece_floor"))
     if not (mild := [shift for shift in floors if 1 in floors[shift].index]):
         raise Untestable("It needs severity 1.")
     for shift in mild:
         room = (floors[shift] + LOW_ECE - eces[shift]).iloc[0].to_numpy()
-        yield Evidence(f"the limit minus its ECE under {shift}", Gap.of(room))
+        yield Support(f"the limit minus its ECE under {shift}", Gap.of(room))
 
 
-def _temperature_loses(method: str, subjects: Subjects) -> Iterator[Evidence]:
+def _temperature_loses(method: str, subjects: Subjects) -> Iterator[Support]:
     own, rival = subjects.name("temperature"), subjects.name(method)
     owns, rivals = subjects.ladders("ece", own), subjects.ladders("ece", rival)
     for shift, ladder in owns.items():
         gap = Gap.of((ladder - rivals[shift]).iloc[-1].to_numpy())
-        yield Evidence(f"ece of {own} minus that of {rival}, strongest {shift}", gap)
+        yield Support(f"ece of {own} minus that of {rival}, strongest {shift}", gap)
 
 
-def _exceeds(metric: str, shift: str, high: str, low: str, subjects: Subjects) -> list[Evidence]:
+def _exceeds(metric: str, shift: str, high: str, low: str, subjects: Subjects) -> list[Support]:
     names = subjects.name(high), subjects.name(low)
     gap = Gap.between(*(subjects.on(shift, metric, name) for name in names))
-    return [Evidence(f"{shift} {metric} of {names[0]} minus that of {names[1]}", gap)]
+    return [Support(f"{shift} {metric} of {names[0]} minus that of {names[1]}", gap)]
 
 
-def _extreme(metric: str, shift: str, method: str, sign: int, subjects: Subjects) -> list[Evidence]:
+def _extreme(metric: str, shift: str, method: str, sign: int, subjects: Subjects) -> list[Support]:
     """That `method` is above each of the others, or with `sign` -1 below."""
     subjects.name(method)
     pairs = [(method, rival)[::sign] for rival in subjects.methods if rival != method]
@@ -106,31 +106,31 @@ def _extreme(metric: str, shift: str, method: str, sign: int, subjects: Subjects
     return [item for high, low in pairs for item in _exceeds(metric, shift, high, low, subjects)]
 
 
-def _ensemble_leads(subjects: Subjects) -> Iterator[Evidence]:
+def _ensemble_leads(subjects: Subjects) -> Iterator[Support]:
     for metric in ("accuracy", "nll", "brier", "ece"):
         leads = _extreme(metric, "shifted", "ensemble", direction(metric), subjects)
         yield verdicts.weakest_first(leads)[0]
 
 
-def _five_suffice(subjects: Subjects) -> Iterator[Evidence]:
+def _five_suffice(subjects: Subjects) -> Iterator[Support]:
     names = [
         subjects.name("deterministic"),
         *(subjects.name("ensemble", members=x) for x in (5, 10)),
     ]
     one, five, ten = (subjects.on("shifted", "brier", name) for name in names)
-    yield Evidence("the gain of 10 members", Gap.between(one, ten))
-    yield Evidence("the gain of 5 minus half that of 10", Gap.between(one - five, (one - ten) / 2))
+    yield Support("the gain of 10 members", Gap.between(one, ten))
+    yield Support("the gain of 5 minus half that of 10", Gap.between(one - five, (one - ten) / 2))
 
 
-def _confident_on_letters(subjects: Subjects) -> Iterator[Evidence]:
+def _confident_on_letters(subjects: Subjects) -> Iterator[Support]:
     if not (letters := subjects.ood_set("not.?mnist")):
         raise Untestable("It needs notMNIST as an OOD set.")
     for name in map(subjects.name, subjects.methods):
         confidence = subjects.on(letters, "confidence", name)
-        yield Evidence(f"confidence of {name} minus {CONFIDENT}", Gap.of(confidence - CONFIDENT))
+        yield Support(f"confidence of {name} minus {CONFIDENT}", Gap.of(confidence - CONFIDENT))
 
 
-def _lacking(reason: str, subjects: Subjects) -> list[Evidence]:
+def _lacking(reason: str, subjects: Subjects) -> list[Support]:
     raise Untestable(reason)
 
 

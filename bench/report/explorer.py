@@ -9,12 +9,13 @@ import pandas as pd
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from shiftbench import compare, tables
-from shiftbench.compare import Comparison
-from shiftbench.comparing.grid import CONTENDER, Grid, metric_names
-from shiftbench.comparing.judging import direction
+from shiftbench.comparison import table
+from shiftbench.comparison.grid import CONTENDER, Grid, metric_names
+from shiftbench.comparison.paired import direction
+from shiftbench.comparison.table import Comparison
+from shiftbench.core import tables
 from shiftbench.figures import canvas, style
-from shiftbench.results import LAST
+from shiftbench.store.results import LAST
 
 NOT_CHOSEN = ("examples", "ece_floor", "infinite_nll_rows", *LAST)
 SUMMARY = "each shift's mean, and OOD"
@@ -30,7 +31,7 @@ def explorer(rows: pd.DataFrame, summaries: Sequence[Comparison]) -> Json:
     names = [x for x in metric_names(rows) if x not in NOT_CHOSEN and rows[x].notna().any()]
     pooled = (rows.suite != "").any()
     ways = ("severity", "set", "shift") if pooled else ("severity", "shift")
-    made = [[compare.comparisons(rows, [name], by=by) for by in ways] for name in names]
+    made = [[table.comparisons(rows, [name], by=by) for by in ways] for name in names]
     metrics = [_metric(*(x for each in own for x in each)) for own in made if all(own)]
     contenders = pd.concat([x.grid.contenders for own in made for x in own[0]])
     looks = style.looks(contenders.sort_values(CONTENDER).drop_duplicates("name"))

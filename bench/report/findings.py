@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from shiftbench import compare
-from shiftbench.compare import Comparison
-from shiftbench.comparing.judging import direction
+from shiftbench.comparison.paired import direction
+from shiftbench.comparison.table import Comparison, comparisons
 from shiftbench.figures import canvas
 from shiftbench.report.gaps import Gap
 
 SUMMARY_METRICS = ("accuracy", "auc", "rmse", "nll", "brier", "crps", "ece", "ood_auroc")
-MOST_NAMED = 4
+MAX_NAMED = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Finding:
 def summaries(results: pd.DataFrame) -> list[Comparison]:
     """The headline metrics that the results have, on clean, all shifted and each OOD set."""
     metrics = [name for name in SUMMARY_METRICS if name in results and results[name].notna().any()]
-    return compare.comparisons(results, metrics, by="all")
+    return comparisons(results, metrics, by="all")
 
 
 def findings(results: pd.DataFrame) -> list[Finding]:
@@ -111,6 +110,6 @@ def _share(count: int, total: int) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    if len(names) > MOST_NAMED:
-        names = [*names[: MOST_NAMED - 1], f"{len(names) - MOST_NAMED + 1} others"]
+    if len(names) > MAX_NAMED:
+        names = [*names[: MAX_NAMED - 1], f"{len(names) - MAX_NAMED + 1} others"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from shiftbench import tables
-from shiftbench.comparing import intervals
+from shiftbench.comparison import intervals
+from shiftbench.core import tables
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,11 +11,13 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from shiftbench import atomic, outdated, studies
-from shiftbench.comparing.grid import CONTENDER
+from shiftbench.comparison.grid import CONTENDER
+from shiftbench.core import atomic
 from shiftbench.figures.gallery import Entry, gallery
 from shiftbench.report import claims, findings, provenance
 from shiftbench.report.explorer import explorer
+from shiftbench.settings import studies
+from shiftbench.store import outdated
 
 DOTS_PER_INCH = 160
 

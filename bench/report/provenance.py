@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from shiftbench import store
-from shiftbench.comparing.grid import CONTENDER, contender_name
+from shiftbench.comparison.grid import CONTENDER, contender_name
+from shiftbench.store.runs import run_folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Provenance:
 
 def read(rows: pd.DataFrame, results_dir: Path) -> Provenance:
     runs = rows.drop_duplicates("run")
-    stored = {run: store.run_folder(results_dir, run).run() for run in runs.run}
+    stored = {run: run_folder(results_dir, run).run() for run in runs.run}
     contenders = list(runs.drop_duplicates(CONTENDER).itertuples())
     settings = [_texts(stored[x.run].settings) for x in contenders]
     shared = {k: v for k, v in settings[0].items() if all(x.get(k) == v for x in settings)}

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from shiftbench.comparing.grid import Grid, contender_name, grids
+from shiftbench.comparison.grid import Grid, contender_name, grids
 
 METHODS = ("deterministic", "temperature", "ensemble", "mc_dropout", "ll_dropout", "svi", "ll_svi")
 JUDGED_UP_TO = {"rotation": 90, "translation": 14}

@@ -10,7 +10,7 @@ HELD, NOT_HELD, UNDECIDED, NOT_TESTED = "held", "not held", "undecided", "not te
 
 
 @dataclasses.dataclass(frozen=True)
-class Evidence:
+class Support:
     """A figure that is above 0 if the claim is true."""
 
     label: str
@@ -27,11 +27,11 @@ class Judgement:
     statement: str
     rule: str
     verdict: str
-    evidence: tuple[Evidence, ...] = ()
+    evidence: tuple[Support, ...] = ()
     reason: str = ""
 
 
-def verdict(evidence: Sequence[Evidence], *, most: bool) -> str:
+def verdict(evidence: Sequence[Support], *, most: bool) -> str:
     """Held if all the intervals, or `most`, are above 0; not held if too many are below."""
     needed = len(evidence) // 2 + 1 if most else len(evidence)
     signs = [item.gap.sign for item in evidence]
@@ -40,7 +40,7 @@ def verdict(evidence: Sequence[Evidence], *, most: bool) -> str:
     return NOT_HELD if len(signs) - signs.count(-1) < needed else UNDECIDED
 
 
-def weakest_first(evidence: Iterable[Evidence]) -> tuple[Evidence, ...]:
+def weakest_first(evidence: Iterable[Support]) -> tuple[Support, ...]:
     """A figure that could not be made comes before the others that leave the matter open."""
     return tuple(
         sorted(evidence, key=lambda x: (x.gap.sign, not math.isnan(x.gap.mean), x.gap.mean))

@@ -5,5 +5,5 @@ defaults:
   - override /shift: feature_noise
 
 dataset:
-  _target_: shiftbench.datasets.scikit.BreastCancer
+  _target_: shiftbench.datasets.sources.scikit.BreastCancer
   split_seed: 0

@@ -5,7 +5,7 @@ defaults:
   - override /shift: corruptions
 
 dataset:
-  _target_: shiftbench.datasets.tfds.Tfds
+  _target_: shiftbench.datasets.sources.tfds.Tfds
   builder: cifar100
   validation: 10000
   mirrorable: true

@@ -5,7 +5,7 @@ defaults:
   - override /shift: feature_noise
 
 dataset:
-  _target_: shiftbench.datasets.scikit.Diabetes
+  _target_: shiftbench.datasets.sources.scikit.Diabetes
   split_seed: 0
 # Of 5, 10 and 40, the one with the lowest validation NLL.
 train:

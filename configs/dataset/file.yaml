@@ -1,7 +1,7 @@
 # @package _global_
 # Your own table, .npz file, or folders of images or texts, from dataset.path.
 dataset:
-  _target_: shiftbench.datasets.own.OwnData
+  _target_: shiftbench.datasets.sources.user_files.OwnData
   path: null
   name: null
   size: null

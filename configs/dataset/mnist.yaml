@@ -5,7 +5,7 @@ defaults:
   - override /shift: [rotation, translation]
 
 dataset:
-  _target_: shiftbench.datasets.tfds.Tfds
+  _target_: shiftbench.datasets.sources.tfds.Tfds
   builder: mnist
   validation: 10000
   mirrorable: false

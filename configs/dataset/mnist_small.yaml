@@ -5,5 +5,5 @@ defaults:
   - override /shift: [rotation, translation]
 
 dataset:
-  _target_: shiftbench.datasets.embedded.MnistSmall
+  _target_: shiftbench.datasets.sources.embedded.MnistSmall
 ood: [fashion_mnist_small]

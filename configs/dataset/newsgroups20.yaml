@@ -5,7 +5,7 @@ defaults:
   - override /shift: [dropped_words, replaced_words]
 
 dataset:
-  _target_: shiftbench.datasets.scikit.Newsgroups
+  _target_: shiftbench.datasets.sources.scikit.Newsgroups
   download: true
   vocabulary: 30000
   length: 250

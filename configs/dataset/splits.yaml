@@ -1,7 +1,7 @@
 # @package _global_
 # A table with standard splits, from dataset.path; the seed picks one.
 dataset:
-  _target_: shiftbench.datasets.standard_splits.StandardSplits
+  _target_: shiftbench.datasets.sources.standard_splits.StandardSplits
   path: null
   name: null
   task: regression

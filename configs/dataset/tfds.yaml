@@ -1,7 +1,7 @@
 # @package _global_
 # Any image classification set of TFDS; dataset=NAME is short for it.
 dataset:
-  _target_: shiftbench.datasets.tfds.Tfds
+  _target_: shiftbench.datasets.sources.tfds.Tfds
   builder: ???
   name: null
   size: null

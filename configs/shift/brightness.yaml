@@ -1,6 +1,6 @@
 # A brighter image, in 5 severities.
 brightness:
-  _target_: shiftbench.datasets.corruptions.severity.at_five_severities
+  _target_: shiftbench.datasets.shifts.corruptions.severity.at_five_severities
   transform:
     _target_: hydra.utils.get_object
-    path: shiftbench.datasets.corruptions.colour.brightness
+    path: shiftbench.datasets.shifts.corruptions.colour.brightness

@@ -1,6 +1,6 @@
 # The published CIFAR-10-C: 19 corruptions at 5 severities (2.9 GB).
 cifar10_corrupted:
-  _target_: shiftbench.datasets.published.PublishedShift
+  _target_: shiftbench.datasets.shifts.published.PublishedShift
   builder: cifar10_corrupted
   origin: cifar10
   classes: [airplane, automobile, bird, cat, deer, dog, frog, horse, ship, truck]

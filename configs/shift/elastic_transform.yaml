@@ -1,6 +1,6 @@
 # A random affine map and ripples, in 5 severities.
 elastic_transform:
-  _target_: shiftbench.datasets.corruptions.severity.at_five_severities
+  _target_: shiftbench.datasets.shifts.corruptions.severity.at_five_severities
   transform:
     _target_: hydra.utils.get_object
-    path: shiftbench.datasets.corruptions.resampling.elastic_transform
+    path: shiftbench.datasets.shifts.corruptions.resampling.elastic_transform

@@ -1,6 +1,6 @@
 # JPEG's loss at falling quality, in 5 severities.
 jpeg_compression:
-  _target_: shiftbench.datasets.corruptions.severity.at_five_severities
+  _target_: shiftbench.datasets.shifts.corruptions.severity.at_five_severities
   transform:
     _target_: hydra.utils.get_object
-    path: shiftbench.datasets.corruptions.jpeg.jpeg_compression
+    path: shiftbench.datasets.shifts.corruptions.jpeg.jpeg_compression

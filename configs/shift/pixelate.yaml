@@ -1,6 +1,6 @@
 # A lower resolution, in 5 severities.
 pixelate:
-  _target_: shiftbench.datasets.corruptions.severity.at_five_severities
+  _target_: shiftbench.datasets.shifts.corruptions.severity.at_five_severities
   transform:
     _target_: hydra.utils.get_object
-    path: shiftbench.datasets.corruptions.resampling.pixelate
+    path: shiftbench.datasets.shifts.corruptions.resampling.pixelate

@@ -1,6 +1,6 @@
 # Poisson noise, as from too few photons, in 5 severities.
 shot_noise:
-  _target_: shiftbench.datasets.corruptions.severity.at_five_severities
+  _target_: shiftbench.datasets.shifts.corruptions.severity.at_five_severities
   transform:
     _target_: hydra.utils.get_object
-    path: shiftbench.datasets.corruptions.noise.shot_noise
+    path: shiftbench.datasets.shifts.corruptions.noise.shot_noise

@@ -1,6 +1,6 @@
 # Drops of water or mud on the lens, in 5 severities.
 spatter:
-  _target_: shiftbench.datasets.corruptions.severity.at_five_severities
+  _target_: shiftbench.datasets.shifts.corruptions.severity.at_five_severities
   transform:
     _target_: hydra.utils.get_object
-    path: shiftbench.datasets.corruptions.spatter.spatter
+    path: shiftbench.datasets.shifts.corruptions.spatter.spatter

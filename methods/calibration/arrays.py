@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shiftbench.datasets.errors import InputError
-from shiftbench.methods.blocks import map_blocks
-from shiftbench.methods.prediction import Prediction
+from shiftbench.core.blocks import map_blocks
+from shiftbench.core.errors import InputError
+from shiftbench.methods.predictions.categorical import Prediction
 
 TYPICAL_MARGIN = 3
 GREATEST_DEPTH = 100
@@ -88,10 +88,10 @@ def keep_top(log_probs: np.ndarray, prediction: Prediction) -> np.ndarray:
     return log_probs
 
 
-def check_classes(name: str, prediction: Prediction, *, most: int) -> None:
-    if (classes := prediction.log_probs.shape[1]) > most:
+def check_classes(name: str, prediction: Prediction, *, max_value: int) -> None:
+    if (classes := prediction.log_probs.shape[1]) > max_value:
         raise InputError(
-            f"The {name} calibrator takes at most {most} classes; got {classes:,}. "
+            f"The {name} calibrator takes at most {max_value} classes; got {classes:,}. "
             "Use temperature or vector."
         )
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from scipy import special
 
-from shiftbench.datasets.errors import check_count
+from shiftbench.core.errors import check_count
 from shiftbench.methods.calibration.arrays import probs_of
 from shiftbench.methods.calibration.curves import (
     OneVsRest,
@@ -15,7 +15,7 @@ from shiftbench.methods.calibration.curves import (
     equal_mass_ends,
     equal_mass_tops,
 )
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.predictions.categorical import Prediction
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Histogram:
     bins: int = 15
 
     def __post_init__(self) -> None:
-        check_count("calibrator.bins", self.bins, most=10_000)
+        check_count("calibrator.bins", self.bins, max_value=10_000)
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> OneVsRest:
         tops = np.arange(1, self.bins + 1) / self.bins

@@ -5,8 +5,8 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from shiftbench.datasets.problems import BOTH
-from shiftbench.methods.prediction import Prediction
+from shiftbench.core.problems import BOTH
+from shiftbench.methods.predictions.categorical import Prediction
 
 
 class Fitted(Protocol):

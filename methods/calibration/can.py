@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from shiftbench.datasets.errors import check_number
+from shiftbench.core.errors import check_number
 from shiftbench.methods.calibration.arrays import by_rows, check_shapes, log_probs_of, probs_of
-from shiftbench.methods.prediction import Prediction, log_softmax, logsumexp
+from shiftbench.methods.predictions.categorical import Prediction, log_softmax, logsumexp
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from shiftbench.datasets.errors import InputError
+from shiftbench.core.errors import InputError
 from shiftbench.methods.calibration.arrays import check_shapes, mix_uniform, probs_of
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.predictions.categorical import Prediction
 
 
 @dataclasses.dataclass(frozen=True)

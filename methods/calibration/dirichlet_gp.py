@@ -8,11 +8,11 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial import distance
 
-from shiftbench.datasets.errors import check_count
-from shiftbench.methods.blocks import map_blocks
+from shiftbench.core.blocks import map_blocks
+from shiftbench.core.errors import check_count
 from shiftbench.methods.calibration.arrays import Scale, check_classes, check_shapes, logits_of
 from shiftbench.methods.calibration.solving import one_blas_thread, softmax
-from shiftbench.methods.prediction import Prediction, row_dot
+from shiftbench.methods.predictions.categorical import Prediction, row_dot
 
 PSEUDO_COUNTS = (0.1, 0.01, 0.001)
 LENGTHS = (0.5, 1, 2)
@@ -31,12 +31,12 @@ class DirichletGP:
     samples: int = 64
 
     def __post_init__(self) -> None:
-        check_count("calibrator.inducing", self.inducing, most=500)
-        check_count("calibrator.samples", self.samples, least=2, most=10_000)
+        check_count("calibrator.inducing", self.inducing, max_value=500)
+        check_count("calibrator.samples", self.samples, min_value=2, max_value=10_000)
 
     @one_blas_thread()
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedDirichletGP":
-        check_classes("dirichlet_gp", prediction, most=100)
+        check_classes("dirichlet_gp", prediction, max_value=100)
         logits = logits_of(prediction)
         scale = Scale.of(logits)
         x = scale(logits)

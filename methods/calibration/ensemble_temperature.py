@@ -6,11 +6,11 @@ import math
 import numpy as np
 from scipy import optimize
 
-from shiftbench.datasets.errors import InputError
-from shiftbench.methods.blocks import map_blocks
+from shiftbench.core.blocks import map_blocks
+from shiftbench.core.errors import InputError
 from shiftbench.methods.calibration.arrays import keep_top, log_probs_of, probs_of
 from shiftbench.methods.calibration.temperature import FittedTemperature, Temperature
-from shiftbench.methods.prediction import Prediction, logsumexp, normalise, row_dot
+from shiftbench.methods.predictions.categorical import Prediction, logsumexp, normalise, row_dot
 
 
 @dataclasses.dataclass(frozen=True)

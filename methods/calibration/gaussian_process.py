@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftbench.methods.calibration.logit_map import LogitMap, MapLikelihood
 from shiftbench.methods.calibration.solving import WEAK_PRIOR, minimise_convex, one_blas_thread
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.predictions.categorical import Prediction
 
 LENGTHS = (10, 2.5)
 AMPLITUDES = (0.3, 3)

@@ -7,7 +7,7 @@ from scipy import optimize
 
 from shiftbench.methods.calibration.arrays import keep_top, mix_uniform, probs_of
 from shiftbench.methods.calibration.curves import OneVsRest, Polyline
-from shiftbench.methods.prediction import Prediction
+from shiftbench.methods.predictions.categorical import Prediction
 
 
 @dataclasses.dataclass(frozen=True)

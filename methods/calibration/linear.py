@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shiftbench.datasets.errors import InputError, check_count, check_number
+from shiftbench.core.errors import InputError, check_count, check_number
 from shiftbench.methods.calibration.arrays import (
     Scale,
     check_classes,
@@ -21,9 +21,9 @@ from shiftbench.methods.calibration.solving import (
     softmax,
     softmax_nll,
 )
-from shiftbench.methods.prediction import Prediction, log_softmax, row_dot
+from shiftbench.methods.predictions.categorical import Prediction, log_softmax, row_dot
 
-MOST_CLASSES = 100
+MAX_CLASSES = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Matrix:
     """softmax(W z + b) of the logits z."""
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedMatrix":
-        check_classes("matrix", prediction, most=MOST_CLASSES)
+        check_classes("matrix", prediction, max_value=MAX_CLASSES)
         logits = logits_of(prediction)
         scale = Scale.of(logits)
         x = _with_ones(scale(logits))
@@ -97,15 +97,15 @@ class Dirichlet:
     folds: int = 3
 
     def __post_init__(self) -> None:
-        check_count("calibrator.folds", self.folds, least=2, most=20)
+        check_count("calibrator.folds", self.folds, min_value=2, max_value=20)
         if not (isinstance(self.strengths, Sequence) and self.strengths):
             raise InputError("calibrator.strengths must be a list of numbers.")
         for strength in self.strengths:
-            check_number("calibrator.strengths", strength, least=0)
+            check_number("calibrator.strengths", strength, min_value=0)
 
     @one_blas_thread()
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedDirichlet":
-        check_classes("dirichlet", prediction, most=MOST_CLASSES)
+        check_classes("dirichlet", prediction, max_value=MAX_CLASSES)
         if len(labels) < self.folds:
             raise InputError(f"The dirichlet calibrator needs {self.folds} validation rows.")
         log_probs = log_probs_of(prediction)

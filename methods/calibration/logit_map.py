@@ -7,7 +7,7 @@ from scipy import sparse
 
 from shiftbench.methods.calibration.arrays import Scale, check_shapes, logits_of
 from shiftbench.methods.calibration.solving import softmax, softmax_nll
-from shiftbench.methods.prediction import Prediction, log_softmax
+from shiftbench.methods.predictions.categorical import Prediction, log_softmax
 
 KNOTS = 51
 

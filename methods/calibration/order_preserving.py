@@ -7,11 +7,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from shiftbench.datasets.errors import InputError, check_count, check_number
+from shiftbench.core.errors import InputError, check_count, check_number
 from shiftbench.methods.calibration.arrays import Scale, check_classes, check_shapes, logits_of
 from shiftbench.methods.calibration.logit_map import LogitMap, MapLikelihood
-from shiftbench.methods.calibration.solving import WEAK_PRIOR, Objective, minimise, softmax_nll
-from shiftbench.methods.prediction import Prediction, log_softmax
+from shiftbench.methods.calibration.solving import (
+    WEAK_PRIOR,
+    LossAndGradient,
+    minimise,
+    softmax_nll,
+)
+from shiftbench.methods.predictions.categorical import Prediction, log_softmax
 
 INPUT_SCALE = 0.25
 """Brings standard logits into the range where tanh responds."""
@@ -37,7 +42,7 @@ class OrderPreserving:
         if not isinstance(self.hidden, Sequence):
             raise InputError("calibrator.hidden must be a list of layer widths.")
         for width in self.hidden:
-            check_count("calibrator.hidden", width, most=1000)
+            check_count("calibrator.hidden", width, max_value=1000)
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "LogitMap | FittedOrderInvariant":
         return (self._invariant if self.order_invariant else self._diagonal)(prediction, labels)
@@ -59,7 +64,7 @@ class OrderPreserving:
         return LogitMap(likelihood.scale, knots, values(slopes))
 
     def _invariant(self, prediction: Prediction, labels: np.ndarray) -> "FittedOrderInvariant":
-        check_classes("order-invariant order_preserving", prediction, most=100)
+        check_classes("order-invariant order_preserving", prediction, max_value=100)
         logits = logits_of(prediction)
         scale = Scale.of(logits)
         ranked, ranks = _ranked(scale(logits))
@@ -72,7 +77,9 @@ class OrderPreserving:
 
         return FittedOrderInvariant(scale, self._train(nll, ranked, outputs=len(gaps)))
 
-    def _train(self, nll: Objective, inputs: np.ndarray, *, outputs: int) -> tuple["Layer", ...]:
+    def _train(
+        self, nll: LossAndGradient, inputs: np.ndarray, *, outputs: int
+    ) -> tuple["DenseWeights", ...]:
         """Minimise `nll` of the network's outputs. It starts constant, which is a temperature."""
         shapes = [(n, m + 1) for m, n in itertools.pairwise([len(inputs), *self.hidden, outputs])]
         random = np.random.default_rng(0)
@@ -83,9 +90,9 @@ class OrderPreserving:
         precision = np.concatenate(precisions, axis=None)
         cuts = np.cumsum([block.size for block in start])[:-1]
 
-        def layers(flat: np.ndarray) -> tuple[Layer, ...]:
+        def layers(flat: np.ndarray) -> tuple[DenseWeights, ...]:
             blocks = map(np.reshape, np.split(flat, cuts), shapes)
-            return tuple(Layer(block[:, :-1], block[:, -1]) for block in blocks)
+            return tuple(DenseWeights(block[:, :-1], block[:, -1]) for block in blocks)
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             factors, backward = _forward(layers(flat), inputs)
@@ -96,7 +103,7 @@ class OrderPreserving:
 
 
 @dataclasses.dataclass(frozen=True)
-class Layer:
+class DenseWeights:
     weights: np.ndarray
     biases: np.ndarray
 
@@ -110,7 +117,7 @@ class Layer:
 @dataclasses.dataclass(frozen=True)
 class FittedOrderInvariant:
     scale: Scale
-    layers: tuple[Layer, ...]
+    layers: tuple[DenseWeights, ...]
 
     def __post_init__(self) -> None:
         outputs, inputs = zip(*(layer.weights.shape for layer in self.layers), strict=True)
@@ -131,7 +138,7 @@ def _ranked(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _forward(
-    layers: Sequence[Layer], x: np.ndarray
+    layers: Sequence[DenseWeights], x: np.ndarray
 ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
     """A tanh network's positive outputs for x [D, N], and the map from their gradient to its own.
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from scipy import special
 
-from shiftbench.datasets.errors import check_count
+from shiftbench.core.errors import check_count
 from shiftbench.methods.calibration.arrays import (
     Scale,
     by_rows,
@@ -17,7 +17,7 @@ from shiftbench.methods.calibration.arrays import (
 from shiftbench.methods.calibration.curves import Steps, bin_means, equal_mass_ends, equal_mass_tops
 from shiftbench.methods.calibration.linear import line_curvature, on_lines, with_line_prior
 from shiftbench.methods.calibration.solving import minimise_convex
-from shiftbench.methods.prediction import Prediction, log_softmax, logsumexp
+from shiftbench.methods.predictions.categorical import Prediction, log_softmax, logsumexp
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +56,7 @@ class ScalingBinning:
     bins: int = 15
 
     def __post_init__(self) -> None:
-        check_count("calibrator.bins", self.bins, most=10_000)
+        check_count("calibrator.bins", self.bins, max_value=10_000)
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedScalingBinning":
         scale = Scale.of(prediction.log_probs)

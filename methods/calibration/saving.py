@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftbench.datasets.errors import InputError
+from shiftbench.core.errors import InputError
 from shiftbench.methods.calibration import curves, linear, order_preserving, platt
 from shiftbench.methods.calibration.arrays import Scale
 from shiftbench.methods.calibration.calibrator import Fitted, Uncalibrated
@@ -43,7 +43,7 @@ KINDS: dict[str, type] = {
     "scale": Scale,
     "steps": curves.Steps,
     "polyline": curves.Polyline,
-    "layer": order_preserving.Layer,
+    "layer": order_preserving.DenseWeights,
 }
 """Files hold these names and the classes' field names, so neither may change or change meaning."""
 

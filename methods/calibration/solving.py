@@ -8,9 +8,9 @@ import numpy as np
 from scipy import optimize
 from threadpoolctl import ThreadpoolController
 
-from shiftbench.datasets.errors import InputError
+from shiftbench.core.errors import InputError
 
-Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+LossAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """Parameters to a loss, summed over rows, and its gradient."""
 
 WEAK_PRIOR = 0.01
@@ -51,7 +51,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 @one_blas_thread()
-def minimise(name: str, objective: Objective, start: np.ndarray) -> np.ndarray:
+def minimise(name: str, objective: LossAndGradient, start: np.ndarray) -> np.ndarray:
     """L-BFGS on a vector, until a step gains less than a millionth of the loss."""
     options = {"maxiter": 5000, "ftol": 1e-6, "gtol": 1e-3}
     result = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
@@ -63,7 +63,7 @@ def minimise(name: str, objective: Objective, start: np.ndarray) -> np.ndarray:
 @one_blas_thread()
 def minimise_convex(
     name: str,
-    objective: Objective,
+    objective: LossAndGradient,
     curvature: Callable[[np.ndarray], np.ndarray],
     start: np.ndarray,
     *,
@@ -84,7 +84,7 @@ def minimise_convex(
 
 
 def _descend(
-    objective: Objective, start: np.ndarray, axes: np.ndarray, tolerance: float
+    objective: LossAndGradient, start: np.ndarray, axes: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, float]:
     def moved(step: np.ndarray) -> np.ndarray:
         return start + np.einsum("bij,bj->bi", axes, step.reshape(start.shape))

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from shiftbench.datasets.errors import InputError, check_number
-from shiftbench.methods.gaussian import Gaussian
+from shiftbench.core.errors import InputError, check_number
+from shiftbench.methods.predictions.gaussian import Gaussian
 
 
 @dataclasses.dataclass(frozen=True)

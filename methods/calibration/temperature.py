@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shiftbench.datasets.errors import InputError, check_number
-from shiftbench.methods.blocks import map_blocks
-from shiftbench.methods.prediction import Prediction, log_softmax, row_dot
+from shiftbench.core.blocks import map_blocks
+from shiftbench.core.errors import InputError, check_number
+from shiftbench.methods.predictions.categorical import Prediction, log_softmax, row_dot
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,7 +6,7 @@ import jax
 from flax import nnx
 
 from shiftbench.datasets.dataset import Task
-from shiftbench.methods.layers import Apply, Chain, Layer, Layers, as_rows
+from shiftbench.methods.networks.layers import Apply, Chain, Layer, Layers, as_rows
 from shiftbench.methods.networks.network import image_shape
 
 
@@ -15,7 +15,7 @@ class ConvNet:
     """Unpadded 3×3 convolutions of 32 and 64 channels, max-pooling, and a dense layer of 128."""
 
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
-        height, width, channels = image_shape(task, "convnet", least=6)
+        height, width, channels = image_shape(task, "convnet", min_side=6)
         return Chain(
             layers.conv(channels, 32, 3, rngs, padded=False),
             Apply(jax.nn.relu),

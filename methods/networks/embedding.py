@@ -6,7 +6,7 @@ import numpy as np
 from flax import nnx
 
 from shiftbench.datasets.dataset import Task
-from shiftbench.methods.layers import Mode
+from shiftbench.methods.networks.layers import Mode
 
 
 class Embedding(nnx.Module):
@@ -19,7 +19,7 @@ class Embedding(nnx.Module):
         return self.vectors[...][x.astype(jnp.int32)].astype(mode.dtype)
 
 
-class Columns(nnx.Module):
+class ColumnEmbedding(nnx.Module):
     """A table's rows -> its numbers, then `size` values for each categorical column."""
 
     def __init__(self, task: Task, size: int, rngs: nnx.Rngs) -> None:

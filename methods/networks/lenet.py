@@ -6,7 +6,7 @@ import jax
 from flax import nnx
 
 from shiftbench.datasets.dataset import Task
-from shiftbench.methods.layers import Apply, Chain, Layer, Layers, flatten
+from shiftbench.methods.networks.layers import Apply, Chain, Layer, Layers, flatten
 from shiftbench.methods.networks.network import image_shape
 
 
@@ -15,7 +15,7 @@ class LeNet:
     """Two 5×5 convolutions of 6 and 16 channels, then dense layers of 120 and 84."""
 
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
-        height, width, channels = image_shape(task, "lenet", least=16)
+        height, width, channels = image_shape(task, "lenet", min_side=16)
         rows, columns = (((side - 4) // 2 - 4) // 2 for side in (height, width))
         return Chain(
             layers.conv_relu_pool(channels, 6, 5, rngs),

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from shiftbench.core.errors import check_count
 from shiftbench.datasets.dataset import Task
-from shiftbench.datasets.errors import check_count
-from shiftbench.datasets.words import PADDING
-from shiftbench.methods.layers import Chain, Layer, Layers, Mode
+from shiftbench.datasets.tabular.tokens import PADDING
 from shiftbench.methods.networks.embedding import Embedding
+from shiftbench.methods.networks.layers import Chain, Layer, Layers, Mode
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,8 +22,8 @@ class LSTM:
     width: int = 32
 
     def __post_init__(self) -> None:
-        check_count("network.embedding", self.embedding, most=4_096)
-        check_count("network.width", self.width, most=4_096)
+        check_count("network.embedding", self.embedding, max_value=4_096)
+        check_count("network.width", self.width, max_value=4_096)
 
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
         task.require("network=lstm", "text")

@@ -7,10 +7,10 @@ import math
 import jax
 from flax import nnx
 
+from shiftbench.core.errors import check_count, check_kind
 from shiftbench.datasets.dataset import Task
-from shiftbench.datasets.errors import check_count, check_kind
-from shiftbench.methods.layers import Apply, Chain, Layer, Layers, as_rows
-from shiftbench.methods.networks.embedding import Columns
+from shiftbench.methods.networks.embedding import ColumnEmbedding
+from shiftbench.methods.networks.layers import Apply, Chain, Layer, Layers, as_rows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,13 +25,13 @@ class MLP:
 
     def __post_init__(self) -> None:
         check_kind("network.widths", self.widths, tuple)
-        check_count("network.embedding", self.embedding, most=1_000)
+        check_count("network.embedding", self.embedding, max_value=1_000)
         for width in self.widths:
-            check_count("Each of network.widths", width, most=100_000)
+            check_count("Each of network.widths", width, max_value=100_000)
 
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
         task.require("network=mlp", "image", "table")
-        first = Columns(task, self.embedding, rngs) if task.categories else Apply(as_rows)
+        first = ColumnEmbedding(task, self.embedding, rngs) if task.categories else Apply(as_rows)
         size = math.prod(task.shape) + len(task.categories) * (self.embedding - 1)
         hidden = [
             Chain(layers.noise(), layers.dense(inputs, outputs, rngs), Apply(jax.nn.relu))

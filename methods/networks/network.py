@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from shiftbench.core.errors import InputError
 from shiftbench.datasets.dataset import Task
-from shiftbench.datasets.errors import InputError
-from shiftbench.methods.layers import Layer, Layers, Mode
-from shiftbench.methods.likelihood import likelihood_of
+from shiftbench.methods.networks.layers import Layer, Layers, Mode
+from shiftbench.methods.predictions.likelihood import likelihood_of
 
 
 class Architecture(Protocol):
@@ -29,31 +29,31 @@ class Network(nnx.Module):
         self.task = task
         self.body = architecture.body(task, layers, rngs)
         example = jax.ShapeDtypeStruct((1, *task.shape), jnp.float32)
-        features = jax.eval_shape(lambda images: self.features(images, Mode()), example)
+        features = jax.eval_shape(lambda inputs: self.features(inputs, Mode()), example)
         self.head = layers.head(features.shape[-1], likelihood_of(task).outputs, rngs)
 
-    def features(self, images: jax.Array, mode: Mode) -> jax.Array:
+    def features(self, inputs: jax.Array, mode: Mode) -> jax.Array:
         if self.task.kind != "image":
             # Codes would not survive a cast to `mode.dtype`, which is left to the body.
-            return self.body(images, mode.branch(0)).astype(jnp.float32)
+            return self.body(inputs, mode.branch(0)).astype(jnp.float32)
         mean, std = jnp.array(self.task.mean), jnp.array(self.task.std)
-        standardised = ((images - mean) / std).astype(mode.dtype)
+        standardised = ((inputs - mean) / std).astype(mode.dtype)
         return self.body(standardised, mode.branch(0)).astype(jnp.float32)
 
-    def __call__(self, images: jax.Array, mode: Mode) -> jax.Array:
-        return self.head(self.features(images, mode), mode.branch(1))
+    def __call__(self, inputs: jax.Array, mode: Mode) -> jax.Array:
+        return self.head(self.features(inputs, mode), mode.branch(1))
 
     def samples(self, outputs: jax.Array) -> Any:
         """What the outputs [S, N, K] of several passes mean: `Samples` or `GaussianSamples`."""
         return likelihood_of(self.task).samples(outputs)
 
 
-def image_shape(task: Task, network: str, *, least: int) -> tuple[int, ...]:
+def image_shape(task: Task, network: str, *, min_side: int) -> tuple[int, ...]:
     """Height, width and channels, for a network that needs images of `least` pixels a side."""
     task.require(f"network={network}", "image")
-    if min(task.shape[:2]) < least:
+    if min(task.shape[:2]) < min_side:
         raise InputError(
-            f"network={network} needs images of at least {least}×{least} pixels; "
+            f"network={network} needs images of at least {min_side}×{min_side} pixels; "
             f"these inputs have shape {task.shape}. Try network=mlp."
         )
     return task.shape

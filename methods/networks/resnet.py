@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import jax
 from flax import nnx
 
+from shiftbench.core.errors import InputError, check_count
 from shiftbench.datasets.dataset import Task
-from shiftbench.datasets.errors import InputError, check_count
-from shiftbench.methods.layers import Apply, Chain, Layer, Layers, Mode
+from shiftbench.methods.networks.layers import Apply, Chain, Layer, Layers, Mode
 from shiftbench.methods.networks.network import image_shape
 
 
@@ -40,7 +40,7 @@ class ResNet:
             shortcut = Chain() if inputs == outputs else conv_norm(inputs, outputs, 1, stride)
             return Chain(Sum(branch, shortcut), Apply(jax.nn.relu))
 
-        _, _, channels = image_shape(task, "resnet20", least=4)
+        _, _, channels = image_shape(task, "resnet20", min_side=4)
         return Chain(
             conv_norm(channels, 16, 3),
             Apply(jax.nn.relu),
@@ -76,7 +76,7 @@ class WideResNet:
             projection = layers.conv(inputs, outputs, 1, rngs, stride=stride, bias=False)
             return Chain(activate(inputs), Sum(branch, projection))
 
-        _, _, channels = image_shape(task, "wide_resnet", least=4)
+        _, _, channels = image_shape(task, "wide_resnet", min_side=4)
         return Chain(
             layers.conv(channels, 16, 3, rngs, bias=False),
             *(block(*shape) for shape in _blocks(self.depth, self.width)),
@@ -108,8 +108,8 @@ def _average_pool(x: jax.Array) -> jax.Array:
 
 
 def _check(depth: int, width: int, *, outside_blocks: int) -> None:
-    check_count("network.depth", depth, least=6 + outside_blocks, most=1_300)
-    check_count("network.width", width, most=64)
+    check_count("network.depth", depth, min_value=6 + outside_blocks, max_value=1_300)
+    check_count("network.width", width, max_value=64)
     if depth % 6 != outside_blocks:
         valid = ", ".join(str(6 * n + outside_blocks) for n in range(1, 5))
         raise InputError(f"network.depth must be one of {valid}, ...; got {depth}.")

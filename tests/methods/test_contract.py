@@ -6,20 +6,23 @@ import jax
 import numpy as np
 import pytest
 
-from shiftbench import catalog, config, evaluator
+from shiftbench.core import devices
+from shiftbench.core.errors import Unsuitable
 from shiftbench.datasets.dataset import Dataset, Split
-from shiftbench.datasets.errors import Unsuitable
 from shiftbench.datasets.testsets import TestSet
-from shiftbench.experiment import from_config
-from shiftbench.methods import parallel, tta
+from shiftbench.methods import tta
 from shiftbench.methods.ensemble import Ensemble
-from shiftbench.methods.layers import Mode
+from shiftbench.methods.inference import evaluator
 from shiftbench.methods.mc_dropout import MCDropout
-from shiftbench.methods.prediction import Samples
-from shiftbench.methods.step import Stepper
+from shiftbench.methods.networks.layers import Mode
+from shiftbench.methods.predictions.categorical import Samples
 from shiftbench.methods.svi import SVI
 from shiftbench.methods.swag import SWAG
-from shiftbench.methods.training import Trained, train
+from shiftbench.methods.training.loop import Trained, train
+from shiftbench.methods.training.step import Stepper
+from shiftbench.runner.experiment import from_config
+from shiftbench.settings.compose import compose
+from shiftbench.settings.options import options_of
 
 NARROW = ("network=mlp", "network.widths=[48]", "train.learning_rate=0.01")
 SHALLOW = {"resnet20": ["network.depth=8"], "wide_resnet": ["network.depth=10", "network.width=1"]}
@@ -27,7 +30,7 @@ SHALLOW = {"resnet20": ["network.depth=8"], "wide_resnet": ["network.depth=10", 
 
 def experiment_of(name, settings=NARROW):
     settings = [f"method={name}", "train.epochs=16", "train.batch_size=64", *settings]
-    return from_config(config.compose(settings, multirun=False)[0])
+    return from_config(compose(settings, multirun=False)[0])
 
 
 def fit(method, base, data):
@@ -39,7 +42,7 @@ def predict(predictor, split, batch_size):
     return evaluator.predict([compiled], TestSet("x", split), batch_size)[0][0], compiled.passes
 
 
-@pytest.mark.parametrize("name", catalog.options("method"))
+@pytest.mark.parametrize("name", options_of("method"))
 def test_contract(name, digits, random):
     experiment = experiment_of(name)
     predictor = fit(experiment.method, experiment.recipe, digits)
@@ -71,7 +74,7 @@ def test_contract(name, digits, random):
     assert not np.allclose(predict(reseeded, digits.test, 50)[0].log_probs, prediction.log_probs)
 
 
-@pytest.mark.parametrize("network", catalog.options("network"))
+@pytest.mark.parametrize("network", options_of("network"))
 @pytest.mark.parametrize(
     ("name", "passes"), [("deterministic", 1), ("mc_dropout", 32), ("svi", 32)]
 )
@@ -99,7 +102,7 @@ def test_every_network_can_step_and_predict(network, name, passes, digits):
 def test_an_ensemble_averages_its_members_probabilities(digits, monkeypatch, on_cpu):
     method = Ensemble(members=2 + on_cpu)
     trained = train(method.recipes(experiment_of("ensemble").recipe), digits)
-    monkeypatch.setattr(parallel, "on_cpu", lambda: on_cpu)
+    monkeypatch.setattr(devices, "on_cpu", lambda: on_cpu)
     prediction, _ = predict(method.predictor(trained, digits), digits.test, 50)
     each = jax.jit(lambda network: jax.nn.softmax(network(digits.test.inputs / 255, Mode())))
     expected = np.mean([each(member.network) for member in trained], axis=0)

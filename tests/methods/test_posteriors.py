@@ -14,8 +14,10 @@ from shiftbench import InputError
 from shiftbench.datasets.dataset import Dataset, Split, Task
 from shiftbench.methods import laplace, swag
 from shiftbench.methods.batch_ensemble import BatchEnsemble, RankOne
-from shiftbench.methods.convolution import Convolve
-from shiftbench.methods.layers import (
+from shiftbench.methods.ll_dropout import LastLayerDropout
+from shiftbench.methods.ll_svi import LastLayerSVI
+from shiftbench.methods.networks.kernels.convolution import Convolve
+from shiftbench.methods.networks.layers import (
     DENSE,
     FROM_FEW_CHANNELS,
     Affine,
@@ -24,17 +26,15 @@ from shiftbench.methods.layers import (
     Operation,
     flatten,
 )
-from shiftbench.methods.ll_dropout import LastLayerDropout
-from shiftbench.methods.ll_svi import LastLayerSVI
 from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Step
-from shiftbench.methods.recipe import Recipe, Training
 from shiftbench.methods.svi import SVI, Flipout
-from shiftbench.methods.training import Trained
+from shiftbench.methods.training.loop import Trained
+from shiftbench.methods.training.recipe import Recipe, TrainSettings
 
 TASK = Task((2, 2, 1), ("a", "b", "c"), (0.0,), (1.0,), False)
-BASE = Recipe(MLP((4,)), Training(epochs=1, batch_size=20))
+BASE = Recipe(MLP((4,)), TrainSettings(epochs=1, batch_size=20))
 CONV = Operation(Convolve(1, 0), jnp.add)
 KEY = jax.random.key(0)
 

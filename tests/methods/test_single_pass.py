@@ -11,23 +11,23 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from shiftbench.datasets.embedded import MnistSmall
-from shiftbench.datasets.errors import InputError
-from shiftbench.methods import passes
+from shiftbench.core.errors import InputError
+from shiftbench.datasets.sources.embedded import MnistSmall
 from shiftbench.methods.ensemble import Ensemble
 from shiftbench.methods.evidential import Dirichlets, Evidential, SquaredRisk, kl_to_uniform
+from shiftbench.methods.inference.features import features_of
 from shiftbench.methods.knn import KNN
-from shiftbench.methods.layers import Mode
 from shiftbench.methods.learned_confidence import Hints, LearnedConfidence
 from shiftbench.methods.mahalanobis import Mahalanobis
+from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.objective import Batch, Step
-from shiftbench.methods.recipe import Recipe, Training
 from shiftbench.methods.sngp import SNGP
-from shiftbench.methods.training import train
+from shiftbench.methods.training.loop import train
+from shiftbench.methods.training.recipe import Recipe, TrainSettings
 from shiftbench.methods.tta import TTA
 
-RECIPE = Recipe(MLP((32,)), Training(epochs=30, batch_size=32, learning_rate=0.003))
+RECIPE = Recipe(MLP((32,)), TrainSettings(epochs=30, batch_size=32, learning_rate=0.003))
 
 
 def fit(method, data):
@@ -66,7 +66,7 @@ def test_sngp_scales_down_to_the_bound_and_never_up(sngp):
 
 def test_sngp_is_a_gaussian_process_on_its_features(sngp, digits):
     (trained,), predictor = sngp
-    hidden = [passes.features(trained.network, split) for split in (digits.train, digits.test)]
+    hidden = [features_of(trained.network, split) for split in (digits.train, digits.test)]
     seen, new = (np.float64(trained.network.head.waves(rows)) for rows in hidden)
     rbf = np.exp(-np.square(hidden[1][:, None] - hidden[1]).sum(axis=-1) / (2 * 5.0**2))
     assert np.abs(new @ new.T * 2 / 256 - rbf).mean() < 0.08
@@ -91,7 +91,7 @@ def test_sngp_variance_rises_away_from_the_data(sngp, digits, random):
 
 def test_learned_confidence_meets_its_budget_and_is_lower_on_errors():
     data, method = MnistSmall().load(), LearnedConfidence(budget=0.5)  # Too many to memorise.
-    recipe = Recipe(MLP((32, 32)), Training(epochs=8, batch_size=64, learning_rate=0.003))
+    recipe = Recipe(MLP((32, 32)), TrainSettings(epochs=8, batch_size=64, learning_rate=0.003))
     predictor = method.predictor(train(method.recipes(recipe), data), data)
     spent = -np.log1p(-predict(predictor, data.train.inputs).scores["learned_doubt"]).mean()
     assert spent == pytest.approx(0.5, rel=0.1)
@@ -181,7 +181,7 @@ def test_feature_scores_average_over_members_and_leave_the_base_alone(digits):
     trained, predictor = fit(base, digits)
     plain = predict(predictor, images)
     each = [
-        kth_distance(*(passes.features(x.network, s) for s in (digits.train, digits.test)), 50)
+        kth_distance(*(features_of(x.network, s) for s in (digits.train, digits.test)), 50)
         for x in trained
     ]
     for method in (KNN(base), dataclasses.replace(base, base=KNN(Evidential()))):

@@ -1,0 +1,1 @@
+"""Active learning: accuracy against the number of labels."""

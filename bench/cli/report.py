@@ -1,0 +1,40 @@
+"""`shiftbench report`."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from shiftbench.cli import compare
+
+HELP = "write the findings, tables and figures as one HTML page"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output",
+        type=Path,
+        metavar="DIR",
+        help="the folder for report.html and figures/ (default: that of the results)",
+    )
+    compare.add_selection(parser)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from shiftbench.report import page
+
+    results = compare.selected(arguments)
+    source = arguments.results
+    written = page.write(
+        results,
+        arguments.output or (source if source.is_dir() else source.parent),
+        results_dir=source if source.is_dir() else None,
+        command=_command(arguments),
+    )
+    print(f"Wrote {written}")
+
+
+def _command(arguments: argparse.Namespace) -> str:
+    flags = {name: ",".join(getattr(arguments, name) or ()) for name in compare.FILTERS}
+    flags = {"results": arguments.results, "output": arguments.output, **flags}
+    words = [f"--{name}={value}" for name, value in flags.items() if value]
+    return shlex.join(["shiftbench", "report", *words, *["--best"] * arguments.best])

@@ -1,0 +1,217 @@
+"""How work shares the hardware: the cores of a CPU, and the devices of one machine."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from shiftbench.core.cores import cores
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MEMBERS, EXAMPLES = "members", "examples"
+
+MAX_BATCHED = 32
+"""How many members one batched program holds, which bounds its memory."""
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def device_name() -> str:
+    device, *others = jax.local_devices()
+    name = "cpu" if on_cpu() else f"{device.platform} ({device.device_kind})"
+    return f"{1 + len(others)} × {name}" if others else name
+
+
+def run_each(program: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Run a compiled program on each item, and wait for the results.
+
+    A CPU runs an item on each core, which beats splitting small operations between cores. Other
+    hardware is handed them all in order, without waiting in between.
+    """
+    if not _threaded():
+        return jax.block_until_ready([program(item) for item in items])
+    pool = ThreadPoolExecutor(max(1, at_once(len(items))))
+    try:
+        return list(pool.map(lambda item: jax.block_until_ready(program(item)), items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # An interrupt must not wait for an epoch.
+
+
+def at_once(waiting: int) -> int:
+    """How many of `waiting` pieces of work to start. Off a CPU, one fills the devices."""
+    return min(waiting, cores()) if _threaded() else 1
+
+
+def compiled_to_run_once(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
+    """A CPU's compiler would otherwise spend seconds on saving milliseconds."""
+    options: dict[str, Any] = {"xla_backend_optimization_level": 1} if on_cpu() else {}
+    return lowered.compile(options)
+
+
+def cohort_sizes(members: int, batched: bool) -> list[int]:
+    """Group `members` so that no device idles and no member is padding.
+
+    Those that do not batch well get a device each, and the last few an equal share of them.
+    """
+    devices = jax.local_device_count()
+    shares = [size for size in range(1, devices + 1) if devices % size == 0]
+    allowed = [*range(1, MAX_BATCHED + 1), *range(0, MAX_BATCHED * devices + 1, devices)]
+    sizes: list[int] = []
+    while members:
+        sizes.append(max(size for size in (allowed if batched else shares) if size <= members))
+        members -= sizes[-1]
+    return sizes
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """A cohort on a grid of all devices: rows hold equally many members, columns split batches."""
+
+    members: int
+    batched: bool
+
+    @property
+    def sharding(self) -> NamedSharding:
+        rows = math.gcd(self.members, jax.local_device_count())
+        return NamedSharding(_mesh(rows), PartitionSpec(MEMBERS))
+
+    def place(self, stacked: Item) -> Item:
+        return jax.device_put(stacked, self.sharding)
+
+    def map(self, function: Callable[..., Result], stacked: Any, *shared: Any) -> Result:
+        """Inside a compiled program, `function(member, *shared)` along the first axis of a pytree.
+
+        `function` is written for whole batches. The compiler splits it between a row's devices, so
+        that means, such as BatchNorm's, and random draws are those of the whole batch.
+        """
+
+        def row(own: Any, shared: tuple[Any, ...]) -> Result:
+            def member(one: Any) -> Result:
+                return function(one, *shared)
+
+            return jax.vmap(member)(own) if self.batched else jax.lax.map(member, own)
+
+        results = jax.shard_map(
+            row,
+            mesh=self.sharding.mesh,
+            in_specs=(PartitionSpec(MEMBERS), PartitionSpec()),
+            out_specs=PartitionSpec(MEMBERS),
+            axis_names={MEMBERS},
+            check_vma=False,
+        )(stacked, shared)
+        return jax.lax.with_sharding_constraint(results, self.sharding)
+
+    def take(self, rows: jax.Array, ids: jax.Array) -> jax.Array:
+        """Inside `map`, `rows[ids]` split between the member's devices, evenly or not."""
+        return jax.lax.with_sharding_constraint(rows[ids], PartitionSpec(EXAMPLES))
+
+
+def by_rows(function: Callable[[Any, Any], Result], shared: Any, rows: Any) -> Result:
+    """Inside a compiled program, `function(shared, rows)` with a part of the rows on each device.
+
+    Their number must be `divisible`, and each row of the result must depend on its own row alone.
+    """
+    return jax.shard_map(
+        function,
+        mesh=_mesh(1),
+        in_specs=(PartitionSpec(), PartitionSpec(EXAMPLES)),
+        out_specs=PartitionSpec(EXAMPLES),
+        check_vma=False,
+    )(shared, rows)
+
+
+def divisible(rows: int) -> int:
+    """The least number of rows, from `rows` up, of which the devices get equally many."""
+    return rows + -rows % jax.local_device_count()
+
+
+def replicate(tree: Item) -> Item:
+    """A copy on every device."""
+    return jax.device_put(tree, NamedSharding(_mesh(1), PartitionSpec()))
+
+
+def scatter(rows: Any) -> jax.Array:
+    """An equal part of a `divisible` number of rows on each device."""
+    return jax.device_put(rows, _by_example())
+
+
+def scattered(shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:
+    """Stands for float32 rows as `scatter` and `by_rows` leave them, to compile ahead of time."""
+    return jax.ShapeDtypeStruct(shape, np.float32, sharding=_by_example())
+
+
+def room_for_data() -> int:
+    """How many bytes of training data may lie on each device: a third of it, or 2 GB on a CPU."""
+    memory = jax.local_devices()[0].memory_stats() or {}
+    return memory.get("bytes_limit", 3 * 2**31) // 3
+
+
+def batch_size(examples: int, shape: tuple[int, ...]) -> int:
+    """For evaluation. A CPU's cores get equally many batches, of up to 2 MB or of 128."""
+    if not on_cpu():
+        return 2_000
+    blocks, most = -(-examples // (128 * cores())), max(1, min(32, 2**12 // math.prod(shape)))
+    return 128 * math.ceil(blocks / math.ceil(blocks / most))
+
+
+def room_for_activations(weights: int) -> int:
+    """How many bytes a predictor's largest array may take, given those of one pass's `weights`.
+
+    On a CPU it should stay in the cache, unless reading the weights more often would cost more.
+    """
+    return min(max(2**21, weights), 2**25) if on_cpu() else 2**30
+
+
+def batches_well(function: Callable[..., Any], *arguments: Any) -> bool:
+    """Whether several members should run as one batched program.
+
+    That gains only on an accelerator, and only for matrix products: convolutions become grouped
+    ones, which are slower than a member at a time.
+    """
+    return not on_cpu() and "conv_general" not in str(jax.make_jaxpr(function)(*arguments))
+
+
+def map_members(function: Callable[[Any], Result], stacked: Any) -> Result:
+    """Inside a compiled program, apply `function` along the first axis of a pytree."""
+    batched = jax.vmap(function)
+    return batched(stacked) if batches_well(batched, stacked) else jax.lax.map(function, stacked)
+
+
+def stack(trees: Iterable[Item]) -> Item:
+    """Join pytrees of one structure along a new first axis, on the host where they allow it."""
+
+    def join(*leaves: jax.Array) -> jax.Array:
+        keys = jax.dtypes.issubdtype(jax.typeof(leaves[0]).dtype, jax.dtypes.prng_key)
+        return jnp.stack(leaves) if keys else jax.device_put(np.stack(leaves))
+
+    return jax.tree.map(join, *trees)
+
+
+def unstack(tree: Item) -> list[Item]:
+    """Part a pytree along its first axis. By way of the host, which compiles nothing."""
+    leaves, structure = jax.tree.flatten(jax.device_get(tree))
+    parts = [jax.tree.unflatten(structure, part) for part in zip(*leaves, strict=True)]
+    return jax.device_put(parts)
+
+
+def _mesh(rows: int) -> Mesh:
+    return Mesh(np.array(jax.local_devices()).reshape(rows, -1), (MEMBERS, EXAMPLES))
+
+
+def _by_example() -> NamedSharding:
+    return NamedSharding(_mesh(1), PartitionSpec(EXAMPLES))
+
+
+def _threaded() -> bool:
+    """Devices that exchange results must start programs in one order, which threads would not."""
+    return on_cpu() and jax.local_device_count() == 1

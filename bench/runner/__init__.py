@@ -1,0 +1,1 @@
+"""Carry out experiments: plan, train, predict and record."""

@@ -1,0 +1,1 @@
+"""Calibrate and measure predictions, ours or a user's, without JAX."""

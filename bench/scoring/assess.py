@@ -1,0 +1,184 @@
+"""Calibrate and measure: the path that our own runs and anyone's predictions share."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+
+from shiftbench.core.errors import InputError
+from shiftbench.methods.calibration.calibrator import (
+    Calibrator,
+    Fitted,
+    Uncalibrated,
+    fitted_scalars,
+)
+from shiftbench.methods.predictions.categorical import Pooled, apart_from
+from shiftbench.metrics.detection import two_class_auc
+from shiftbench.metrics.evidence import BlockedPredictions, Evidence, Metric
+from shiftbench.metrics.outcomes import Outcomes
+from shiftbench.metrics.summary import RESERVED, ood_detection, summarise
+
+FOLDS = 5
+
+Scorable = BlockedPredictions | Outcomes
+"""Top-label input comes as outcomes already."""
+
+
+class NoValidationData(InputError):
+    """A threshold was to be chosen, and there are no rows to choose it on."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Assessor:
+    """Calibrators and thresholds are fitted on `validation`.
+
+    Without it the calibrator is cross-fitted on `clean`: each row, in any set, is calibrated by a
+    fit that did not see the clean row of the same example id or, without ids, at its position.
+    """
+
+    calibrator: Calibrator
+    metrics: Mapping[str, Metric]
+    validation: Scorable | None
+    clean: Scorable | None
+
+    def assess(self, test_set: Scorable) -> tuple[Outcomes, dict[str, float]]:
+        """What happened on each example, and the metrics with the calibrator's fitted scalars."""
+        evidence = self.evidence(test_set)
+        columns = summarise(evidence.outcomes) | two_class_auc(evidence)
+        if evidence.clean is not None:
+            columns |= ood_detection(evidence.clean, evidence.outcomes)
+        for name, metric in self.metrics.items():
+            prefix = name if name.isidentifier() else "metric"
+            columns |= apart_from({*RESERVED, *columns}, metric(evidence), prefix=prefix)
+        if self.fitted:
+            scalars = fitted_scalars(self.fitted)
+            columns |= apart_from({*RESERVED, *columns}, scalars, prefix="calibrator")
+        return evidence.outcomes, columns
+
+    def evidence(self, test_set: Scorable) -> Evidence:
+        if test_set is self.clean:
+            return self._clean
+        evidence = self._evidence(self._calibrated(test_set))
+        if test_set.labels is None and self.clean is not None:
+            return dataclasses.replace(evidence, clean=self._clean.outcomes)
+        return evidence
+
+    def cross_fitted_nll(self) -> float:
+        """The figure to choose by: of the validation data if there is any, or NaN."""
+        try:
+            nll = self._evidence(self._held_out).outcomes.nll
+        except InputError:
+            if not self.fitted:
+                raise
+            return np.nan  # The whole has a fit, but a fold is too small for one.
+        return np.nan if nll is None else float(nll.mean(dtype=np.float64))
+
+    @functools.cached_property
+    def fitted(self) -> Fitted | None:
+        """The one fit that test sets go through; None where they need none or are cross-fitted."""
+        if self.validation is None or isinstance(self.calibrator, Uncalibrated):
+            return None
+        return self.whole_fit
+
+    @functools.cached_property
+    def whole_fit(self) -> Fitted:
+        """The fit to keep: on all of the validation data, or else of the clean data."""
+        return self.calibrator.fit(*self._fitting_data)
+
+    @property
+    def _clean(self) -> Evidence:
+        """Not cached: evidence refers back to us, and the cycle would keep the input in memory."""
+        return self._evidence(self._calibrated_clean)
+
+    @functools.cached_property
+    def _calibrated_clean(self) -> Scorable:
+        assert self.clean is not None
+        return self._calibrated(self.clean)
+
+    def _calibrated(self, test_set: Scorable) -> Scorable:
+        if isinstance(self.calibrator, Uncalibrated):
+            return test_set
+        predictions = _distributions(test_set)
+        if self.fitted:
+            return _through([self.fitted], np.zeros(predictions.count, int), predictions)
+        fits, folds = self._cross_fits
+        partners = _partners(predictions, _distributions(self._fitting_set))
+        return _through(fits, folds[partners], predictions)
+
+    @functools.cached_property
+    def _held_out(self) -> Scorable:
+        """The rows that are fitted on, each calibrated by a fit that did not see it."""
+        if isinstance(self.calibrator, Uncalibrated):
+            return self._fitting_set
+        return _through(*self._cross_fits, BlockedPredictions.of(*self._fitting_data))
+
+    def _evidence(self, calibrated: Scorable) -> Evidence:
+        if isinstance(calibrated, Outcomes):
+            return Evidence(calibrated, None, self._validation_evidence)
+        return Evidence(calibrated.outcomes, calibrated, self._validation_evidence)
+
+    def _validation_evidence(self) -> Evidence:
+        if self.validation is None:
+            raise NoValidationData(
+                "Conformal sets and referral choose a threshold on validation data, and there is "
+                "none. Add val_labels with val_logits or val_probs, or a split column."
+            )
+        return self._evidence(self._held_out)
+
+    @property
+    def _fitting_set(self) -> Scorable:
+        chosen = self.validation or self.clean
+        if chosen is None:
+            raise InputError("A calibrator needs validation data or clean data to be fitted on.")
+        return chosen
+
+    @functools.cached_property
+    def _fitting_data(self) -> tuple[Pooled, np.ndarray]:
+        predictions = _distributions(self._fitting_set)
+        assert predictions.labels is not None
+        return predictions.whole(), predictions.labels
+
+    @functools.cached_property
+    def _cross_fits(self) -> tuple[list[Fitted], np.ndarray]:
+        """A fit without each fold, and each row's fold: seeded, with mistakes spread evenly."""
+        prediction, labels = self._fitting_data
+        if len(labels) < 2 * FOLDS:
+            raise InputError(f"Cross-fitting needs at least {2 * FOLDS} rows; got {len(labels)}.")
+        order = np.lexsort(
+            (np.random.default_rng(0).random(len(labels)), *prediction.strata(labels))
+        )
+        folds = np.argsort(order) % FOLDS
+        others = (folds != fold for fold in range(FOLDS))
+        return [self.calibrator.fit(prediction.rows(x), labels[x]) for x in others], folds
+
+
+def _partners(predictions: BlockedPredictions, clean: BlockedPredictions) -> np.ndarray:
+    """For each row, the clean row of the same example; any will do where there is none."""
+    partners = np.arange(predictions.count) % clean.count
+    if predictions.examples is not None and clean.examples is not None:
+        _, own, theirs = np.intersect1d(predictions.examples, clean.examples, return_indices=True)
+        partners[own] = theirs
+    return partners
+
+
+def _through(
+    fits: list[Fitted], folds: np.ndarray, predictions: BlockedPredictions
+) -> BlockedPredictions:
+    """Row i goes through `fits[folds[i]]`."""
+
+    def block(rows: slice) -> Pooled:
+        prediction = predictions.block(rows)
+        own = folds[rows]
+        distribution = np.empty(prediction[0].shape)
+        for fold in np.unique(own):
+            distribution[own == fold] = prediction.rows(own == fold).calibrated(fits[fold])
+        return type(prediction)(distribution, prediction.scores)
+
+    return dataclasses.replace(predictions, block=block)
+
+
+def _distributions(scorable: Scorable) -> BlockedPredictions:
+    if isinstance(scorable, Outcomes):
+        raise InputError("A calibrator needs every class's logit or probability, not only the top.")
+    return scorable

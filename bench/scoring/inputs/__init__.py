@@ -1,0 +1,1 @@
+"""A user's predictions, from arrays or files to checked sets."""

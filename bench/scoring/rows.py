@@ -1,0 +1,41 @@
+"""From predictions to the rows of a run folder, with what happened on each example."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from shiftbench.metrics.evidence import BlockedPredictions, Metric
+from shiftbench.scoring.assess import Assessor, Scorable
+from shiftbench.store.keys import fingerprint
+from shiftbench.store.runs import Row, RunFolder
+
+
+@dataclasses.dataclass(frozen=True)
+class Predicted:
+    """A test set before calibration. `about` holds the row's columns that are no metrics."""
+
+    key: str
+    about: dict[str, Any]
+    predictions: Scorable
+
+
+def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) -> Iterator[Row]:
+    """A row for each set, one set in memory at a time. What a stored row has besides is kept."""
+    common: Row = {}
+    if isinstance(assessor.validation, BlockedPredictions):
+        common["val_nll"] = assessor.cross_fitted_nll()
+        arrays = {"labels": assessor.validation.labels, **assessor.validation.whole().arrays()}
+        folder.put_examples("validation", arrays)
+    stored, keys = folder.rows(), metric_keys(dict(assessor.metrics))
+    for item in sets:
+        outcomes, columns = assessor.assess(item.predictions)
+        folder.put_examples(item.key, outcomes.arrays())
+        before = stored.get(item.key, {})
+        measured = before.get("measured", {}) | keys
+        identity = {"test_set": item.key, "examples": len(outcomes.predicted), "measured": measured}
+        yield before | identity | columns | item.about | common
+
+
+def metric_keys(metrics: dict[str, Metric]) -> dict[str, str]:
+    """What a row notes under `measured`, so that a changed metric is measured again."""
+    return {name: fingerprint(metric).code for name, metric in metrics.items()}

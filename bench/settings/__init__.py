@@ -1,0 +1,1 @@
+"""From `KEY=VALUE` arguments and config files to objects, through Hydra."""

@@ -1,0 +1,1 @@
+"""Images from files and folders, as arrays of one shape."""

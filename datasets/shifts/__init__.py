@@ -1,0 +1,1 @@
+"""The shifts that make test sets of a data set."""

@@ -1,0 +1,46 @@
+"""Out-of-distribution sets, by the names and paths that `ood=` takes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from shiftbench.core.errors import InputError
+from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.images.convert import Shape, all_matched
+from shiftbench.datasets.sources import tfds, user_files
+from shiftbench.datasets.sources.embedded import MnistSmall, fashion_mnist_small
+
+EMBEDDED = {
+    "fashion_mnist_small": fashion_mnist_small,
+    "mnist_small": lambda: Split(MnistSmall().load().test.inputs),
+}
+
+
+def load_ood(given: Sequence[str], shape: Shape) -> dict[str, Split]:
+    """Each set under its name in tables, unlabelled, resized and converted to `shape`."""
+    if given and len(shape) != 3:
+        raise InputError(
+            f"ood={given[0]} needs a data set of images. "
+            "For a table or text, hold_out=[CLASS] makes an OOD set."
+        )
+    paths = {x for x in given if x not in EMBEDDED and _is_path(x)}
+    public = [x for x in given if x not in paths and x not in EMBEDDED]
+    for name in public:
+        tfds.check_name("OOD set", name, beside=EMBEDDED)
+    named: dict[str, str] = {}
+    for x in given:
+        name = user_files.name_of(x) if x in paths else x
+        if named.setdefault(name, x) != x:
+            raise InputError(f"The OOD sets {named[name]} and {x} are both '{name}'; rename one.")
+
+    sets = {x: user_files.read_ood(x, shape) for x in given if x in paths}
+    sets |= {x: EMBEDDED[x]() for x in given if x in EMBEDDED}
+    sets |= {x: part.inputs for x, part in zip(public, tfds.test_splits(public), strict=True)}
+    return {name: all_matched(sets[x], shape) for name, x in named.items()}
+
+
+def _is_path(given: str) -> bool:
+    """A bare name of TFDS is never a path, so that no local folder changes a default OOD set."""
+    exists = Path(given).expanduser().exists()
+    if tfds.is_name(given):
+        return exists and "/" in given
+    return exists or "/" in given or "." in given

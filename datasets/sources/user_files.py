@@ -1,0 +1,92 @@
+"""The user's own data. Only this file asks what kind of thing a path holds."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+
+from shiftbench.core.errors import InputError
+from shiftbench.datasets.dataset import Dataset, Split
+from shiftbench.datasets.images import convert, folder, npz
+from shiftbench.datasets.readers.files import DELIMITED, PARQUET, read_table
+from shiftbench.datasets.splitting import assemble
+from shiftbench.datasets.tabular import text_folder
+from shiftbench.datasets.tabular.assemble import MAX_VALUES, Reading, Rows, assemble_rows
+from shiftbench.datasets.tabular.npz import holds_rows, read_rows
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnData(Reading):
+    """A table, an .npz file, or folders of images or texts. `split_seed` draws missing splits."""
+
+    path: str
+    name: str | None = None
+    size: int | None = None
+    mirrorable: bool = False
+
+    def __post_init__(self) -> None:
+        if self.path in (None, "") or isinstance(self.path, tuple | dict):
+            raise InputError("dataset.path must name one table, .npz file or folder.")
+        super().__post_init__()
+        convert.check_settings(
+            size=self.size, mirrorable=self.mirrorable, split_seed=self.split_seed
+        )
+        # Two spellings of one path are one setting.
+        object.__setattr__(self, "path", str(absolute(str(self.path))))
+
+    @property
+    def label(self) -> str:
+        name = name_of(self.path) if self.name in (None, "") else str(self.name)
+        return f"{name}/{self.target}" if self.target else name
+
+    def load(self) -> Dataset:
+        path = Path(self.path)
+        if rows := self._rows(path):
+            if self.size or self.mirrorable:
+                raise InputError(f"dataset.size and .mirrorable need images; {path} has none.")
+            return assemble_rows(rows, self)
+        for field in dataclasses.fields(Reading):
+            value = getattr(self, field.name)
+            if field.name != "split_seed" and value not in (field.default, "classification"):
+                raise InputError(f"dataset.{field.name} needs a table or text; {path} has images.")
+        reader = folder if _is_folder(path) else npz
+        parts = reader.read_parts(path, self.size)
+        return assemble(parts, mirrorable=self.mirrorable, seed=self.split_seed)
+
+    def _rows(self, path: Path) -> Rows | None:
+        """None for images."""
+        if _is_folder(path):
+            return text_folder.read_rows(path) if text_folder.holds_texts(path) else None
+        if _is_table(path):
+            expected = re.compile(re.escape(self.target) if self.target else "(?!)")
+            return Rows(read_table(path, expected=expected, max_values=MAX_VALUES))
+        return read_rows(path) if holds_rows(path) else None
+
+
+def read_ood(given: str, shape: convert.Shape) -> Split:
+    path = absolute(given)
+    if not _is_folder(path) and _is_table(path):
+        raise InputError(f"The OOD set {path} is a table; this data is images.")
+    if _is_folder(path):
+        return folder.read_unlabelled(path, shape)
+    return convert.all_matched(npz.read_unlabelled(path), shape)
+
+
+def name_of(given: str) -> str:
+    path = absolute(given)
+    return path.name if path.is_dir() else path.stem
+
+
+def absolute(given: str) -> Path:
+    """Links are not followed, since their names are the ones that the user knows."""
+    return Path(os.path.normpath(Path(given).expanduser().absolute()))
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in (*DELIMITED, *PARQUET)
+
+
+def _is_folder(path: Path) -> bool:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    return path.is_dir()

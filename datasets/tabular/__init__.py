@@ -1,0 +1,1 @@
+"""Tables and texts, from rows to encoded splits."""

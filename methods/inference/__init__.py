@@ -1,0 +1,1 @@
+"""Running trained networks over test sets and splits."""

@@ -1,0 +1,125 @@
+"""The one evaluator: any predictor on any test set, in batches of one shape."""
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import ShapedArray
+from jax.extend.core import Jaxpr, subjaxprs
+
+from shiftbench.core import devices
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.testsets import TestSet
+from shiftbench.methods.method import Predictor
+from shiftbench.methods.predictions.categorical import Prediction
+
+PIECE_VALUES = 2**26
+"""How many pixel values of a test set are on the device at a time (256 MB)."""
+
+
+class Batches(NamedTuple):
+    """Batches of the test set `name`, which begin at the examples `starts`."""
+
+    name: str
+    starts: range
+    batches: list[jax.Array]
+
+
+@dataclasses.dataclass(frozen=True)
+class CompiledPredictor:
+    """A predictor with the pooling of its `passes` samples: a prediction for each batch."""
+
+    predict: Callable[[Batches], list[Prediction]]
+    passes: int
+
+
+@runtime_checkable
+class Untraceable(Protocol):
+    """A predictor that JAX cannot compile, such as another framework's model."""
+
+    def prepare(self, batch_shape: tuple[int, ...]) -> CompiledPredictor: ...
+
+
+def batch_size(wanted: int | None, data: Dataset) -> int:
+    return min(len(data.test), wanted or devices.batch_size(len(data.test), data.task.shape))
+
+
+def compile_predictor(
+    predictor: Predictor | Untraceable, batch_shape: tuple[int, ...]
+) -> CompiledPredictor:
+    """Predictors that differ only in their weights share the compilation.
+
+    Each device gets all the weights, and an equal part of every batch.
+    """
+    shape = (devices.divisible(batch_shape[0]), *batch_shape[1:])
+    if isinstance(predictor, Untraceable):
+        return predictor.prepare(shape)
+    weights, structure = jax.tree.flatten(devices.replicate(predictor))
+    own = jax.ShapeDtypeStruct((shape[0] // devices.divisible(1), *shape[1:]), np.float32)
+    traced, samples = jax.make_jaxpr(lambda f, x: f(x), return_shape=True)(predictor, own)
+    passes = len(samples[0])
+    room = devices.room_for_activations(sum(x.nbytes for x in weights) // passes)
+    rows = 2 ** max(0, math.floor(math.log2(own.shape[0] * room / _largest_array(traced.jaxpr))))
+    program = pooled.lower(
+        structure, min(rows, own.shape[0]), weights, devices.scattered(shape)
+    ).compile()
+    on_batch = functools.partial(program, weights)
+    return CompiledPredictor(
+        lambda piece: jax.device_get(devices.run_each(on_batch, piece.batches)), passes
+    )
+
+
+def _largest_array(program: Jaxpr) -> int:
+    """In bytes, of those that the program makes, inside its loops and calls too."""
+    made = (x.aval for step in program.eqns for x in step.outvars)
+    sizes = (x.size * x.dtype.itemsize for x in made if isinstance(x, ShapedArray))
+    return max([1, *sizes, *map(_largest_array, subjaxprs(program))])
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def pooled(structure: Any, rows: int, weights: list[jax.Array], inputs: jax.Array) -> Prediction:
+    """Each device's inputs go through `rows` at a time, to bound the memory in use."""
+    predictor = jax.tree.unflatten(structure, weights)
+    return devices.by_rows(functools.partial(_in_parts, rows), predictor, inputs)
+
+
+def _in_parts(rows: int, predictor: Predictor, inputs: jax.Array) -> Prediction:
+    count, *shape = inputs.shape
+    padded = jnp.pad(inputs, [(0, -count % rows), *[(0, 0)] * len(shape)], mode="edge")
+    # Accelerators otherwise round the factors of products, by more than predictions may differ.
+    with jax.default_matmul_precision("highest"):
+        each = jax.lax.map(lambda part: predictor(part).pool(), padded.reshape(-1, rows, *shape))
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], each)
+
+
+def predict(
+    predictors: Sequence[CompiledPredictor], test_set: TestSet, batch_size: int
+) -> list[tuple[Prediction, float]]:
+    """Each predictor's prediction on the host, and the seconds that it took.
+
+    The shifted images are made once for all predictors, outside their time, on the devices that
+    use them.
+    """
+    size = devices.divisible(batch_size)
+    starts = range(0, len(test_set.split), size)
+    per_piece = max(1, PIECE_VALUES // (size * test_set.split.inputs[0].size))
+    parts: list[list[Prediction]] = [[] for _ in predictors]
+    seconds = [0.0] * len(predictors)
+    for first in range(0, len(starts), per_piece):
+        piece = starts[first : first + per_piece]
+        batches = devices.run_each(
+            lambda start: test_set.batch(start, size, devices.by_rows), piece
+        )
+        for index, predictor in enumerate(predictors):
+            began = time.perf_counter()
+            parts[index] += predictor.predict(Batches(test_set.name, piece, batches))
+            seconds[index] += time.perf_counter() - began
+
+    unpadded = [part[0].join(part).rows(slice(len(test_set.split))) for part in parts]
+    return list(zip(unpadded, seconds, strict=True))

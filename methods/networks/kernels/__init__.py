@@ -1,0 +1,1 @@
+"""Fast convolutions, which only `layers` uses."""

@@ -1,0 +1,1 @@
+"""What predictors return: distributions over classes or numbers."""
