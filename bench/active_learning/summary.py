@@ -18,8 +18,7 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
 def text(rows: pd.DataFrame) -> str:
     blocks = []
     for title, table in _titled(summary(rows)).items():
-        errors = table.standard_error.map(tables.number)
-        cells = (table.accuracy.map(tables.number) + " ± " + errors).str.removesuffix(" ± ")
+        cells = table.accuracy.combine(table.standard_error, tables.plus_minus)
         columns = {x: cells[table.measure == x].tolist() for x in table.measure.unique()}
         labels = {"labels": [str(count) for count in table.labels.unique()]}
         heading = tables.paragraph("accuracy of " + title.replace("\n", ": "))

@@ -45,7 +45,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def selected(arguments: argparse.Namespace, reference: str | None = None) -> "pd.DataFrame":
-    """The method of the contender `reference` passes `--method` without being named there."""
+    """Load the rows that the flags select. `--method` never filters out the `reference`."""
     from shiftbench.comparison.select import best_variants, filtered
     from shiftbench.store import results
 
@@ -62,7 +62,7 @@ def selected(arguments: argparse.Namespace, reference: str | None = None) -> "pd
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from shiftbench.comparison.table import DEFAULT_METRICS, comparisons, render
+    from shiftbench.comparison.table import comparisons, default_metrics, render
     from shiftbench.store import outdated
 
     rows, folder = selected(arguments, arguments.against), arguments.results
@@ -71,10 +71,10 @@ def main(arguments: argparse.Namespace) -> None:
         arguments.metric,
         by=arguments.by,
         against=arguments.against,
-        results_dir=arguments.results if (arguments.results / "runs").is_dir() else None,
+        results_dir=folder if (folder / "runs").is_dir() else None,
     )
     if not made:
-        metrics = arguments.metric or DEFAULT_METRICS
+        metrics = arguments.metric or default_metrics(rows)
         raise InputError(f"The chosen runs have nothing to compare in {', '.join(metrics)}.")
     print(render(made, arguments.format, standard_error=arguments.standard_error))
     if commands := outdated.renewals(rows, folder if folder.is_dir() else folder.parent):

@@ -10,12 +10,8 @@ HELP = "write the findings, tables and figures as one HTML page"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--output",
-        type=Path,
-        metavar="DIR",
-        help="the folder for report.html and figures/ (default: that of the results)",
-    )
+    purpose = "the folder for report.html and figures/ (default: that of the results)"
+    parser.add_argument("--output", type=Path, metavar="DIR", help=purpose)
     compare.add_selection(parser)
 
 
@@ -24,12 +20,9 @@ def main(arguments: argparse.Namespace) -> None:
 
     results = compare.selected(arguments)
     source = arguments.results
-    written = page.write(
-        results,
-        arguments.output or (source if source.is_dir() else source.parent),
-        results_dir=source if source.is_dir() else None,
-        command=_command(arguments),
-    )
+    results_dir = source if source.is_dir() else None
+    output = arguments.output or results_dir or source.parent
+    written = page.write(results, output, results_dir=results_dir, command=_command(arguments))
     print(f"Wrote {written}")
 
 
@@ -37,4 +30,6 @@ def _command(arguments: argparse.Namespace) -> str:
     flags = {name: ",".join(getattr(arguments, name) or ()) for name in compare.FILTERS}
     flags = {"results": arguments.results, "output": arguments.output, **flags}
     words = [f"--{name}={value}" for name, value in flags.items() if value]
-    return shlex.join(["shiftbench", "report", *words, *["--best"] * arguments.best])
+    if arguments.best:
+        words.append("--best")
+    return shlex.join(["shiftbench", "report", *words])

@@ -5,17 +5,21 @@ a run counts in a line only if it has every one of them.
 """
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from shiftbench.comparison.intervals import Estimate, over_seeds
 from shiftbench.core.errors import check_choice
-from shiftbench.store.results import in_set_order
+from shiftbench.metrics.table import MetricInfo, describe
+from shiftbench.store.results import in_set_order, metric_table
 
 CONTENDER = ["network", "method", "calibrator", "variant"]
 TEST_SET = ["shift", "severity", "amount", "unit", "suite", "inputs"]
 QUARTILES = (25, 50, 75)
+POOLED = -1
 
 VIEWS = ("severity", "set", "shift", "all", "quartiles")
 """`severity` pools a suite's shifts at each severity, `set` pools nothing, `shift` pools each
@@ -30,16 +34,22 @@ class Grid:
     `contenders` has `name` and the labels. `rows` are the results behind the values, with their
     positions in `line`, `contender` and `seed_index`. `incomplete` names the contenders of which a
     run was left out. With `quartiles`, the lines are quartiles of all rows instead of means.
+    A line that pools several severities has the severity POOLED.
     """
 
     dataset: str
-    metric: str
+    metric: MetricInfo
     lines: pd.DataFrame
     contenders: pd.DataFrame
     values: np.ndarray
     rows: pd.DataFrame
     incomplete: list[str]
     quartiles: bool = False
+
+    @functools.cached_property
+    def estimate(self) -> Estimate:
+        """The mean over seeds, [line, contender]."""
+        return over_seeds(self.values)
 
     @property
     def older(self) -> list[str]:
@@ -61,7 +71,8 @@ def grids(results: pd.DataFrame, metric: str, by: str = "severity") -> list[Grid
     check_choice("metric", metric, metric_names(results))
     check_choice("view", by, VIEWS)
     present = results[results[metric].notna()]
-    return [_grid(str(name), rows, metric, by) for name, rows in present.groupby("dataset")]
+    info = describe(metric, metric_table(present))
+    return [_grid(str(name), rows, info, by) for name, rows in present.groupby("dataset")]
 
 
 def contender_name(labels: Any) -> str:
@@ -82,8 +93,8 @@ def set_names(sets: pd.DataFrame) -> pd.Series:
     return names
 
 
-def _grid(dataset: str, rows: pd.DataFrame, metric: str, by: str) -> Grid:
-    # Predictions that a user filed are taken to be of the inputs that go by that name.
+def _grid(dataset: str, rows: pd.DataFrame, metric: MetricInfo, by: str) -> Grid:
+    # Rows saved by `score` have no hash of their inputs: assume that of the set with their name.
     if rows.inputs.isna().any():
         known = rows.groupby(["shift", "severity"]).inputs.transform("first")
         rows = rows.assign(inputs=rows.inputs.fillna(known).fillna(""))
@@ -93,11 +104,9 @@ def _grid(dataset: str, rows: pd.DataFrame, metric: str, by: str) -> Grid:
         set=set_index, contender=contender, seed_index=rows.seed.factorize(sort=True)[0]
     )
 
-    names = [contender_name(labels) for labels in contenders.itertuples()]
-    several = contenders.network.nunique() > 1
-    contenders["name"] = names + (
-        " (" + contenders.network + ")" if several else pd.Series("", contenders.index)
-    )
+    contenders["name"] = [contender_name(labels) for labels in contenders.itertuples()]
+    if contenders.network.nunique() > 1:
+        contenders["name"] += " (" + contenders.network + ")"
     sets = _pooled(in_set_order(sets.assign(name=set_names(sets))), by, rows)
     sets["line"] = sets.name.factorize()[0]
     rows = rows.assign(line=sets.line.sort_index().to_numpy()[set_index])
@@ -108,15 +117,9 @@ def _grid(dataset: str, rows: pd.DataFrame, metric: str, by: str) -> Grid:
     whole = _whole(rows, rows.line, lines.sets.to_numpy()[rows.line])
     incomplete = list(contenders.name[np.unique(rows.contender[~whole])])
     shape = (len(lines), len(contenders), rows.seed_index.max() + 1)
-    grid = Grid(
-        dataset,
-        metric,
-        lines,
-        contenders,
-        _array(rows[whole], metric, shape),
-        rows[whole],
-        incomplete,
-    )
+    rows = rows[whole]
+    values = _array(rows, metric.name, shape)
+    grid = Grid(dataset, metric, lines, contenders, values, rows, incomplete)
     return _with_quartiles(grid) if by == "quartiles" else grid
 
 
@@ -127,7 +130,7 @@ def _distinct(rows: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, pd.Da
 
 
 def _pooled(sets: pd.DataFrame, by: str, rows: pd.DataFrame) -> pd.DataFrame:
-    """The sets, where those that share a line share its name, shift, severity and amount."""
+    """Give the sets that `by` averages into one line the same name, shift, severity and amount."""
     suite = sets.suite.astype(str)
     if by == "severity":
         name = suite + " " + sets.severity.astype(str)
@@ -140,7 +143,7 @@ def _pooled(sets: pd.DataFrame, by: str, rows: pd.DataFrame) -> pd.DataFrame:
     else:
         pool = (sets.severity > 0) & (by != "set")
         shift = suite.mask(suite == "", sets["shift"]) if by == "shift" else "shifted"
-        shared = {"name": shift, "shift": shift, "severity": -1, "amount": np.nan}
+        shared = {"name": shift, "shift": shift, "severity": POOLED, "amount": np.nan}
     sets = sets.assign(**{x: sets[x].mask(pool, value) for x, value in shared.items()})
     counts = sets.groupby("name").name.transform("size").astype(str)
     return in_set_order(
@@ -170,12 +173,12 @@ def _quartiles(rows: pd.DataFrame, column: str, shape: tuple[int, ...]) -> np.nd
 
 
 def _with_quartiles(grid: Grid) -> Grid:
-    """Each seed's quartiles over the shifted sets, in place of the other lines."""
+    """Replace the lines by each seed's quartiles over the shifted sets."""
     rows = grid.rows[grid.rows.severity > 0]
-    pooled = grid.lines[grid.lines.severity < 0]
+    pooled = grid.lines[grid.lines.severity == POOLED]
     lines = pooled.loc[pooled.index.repeat(len(QUARTILES))].reset_index(drop=True)
     lines["name"] = [
         f"{q}% of {count} sets" for q, count in zip(QUARTILES, lines.sets, strict=False)
     ]
-    values = _quartiles(rows, grid.metric, (len(lines), *grid.values.shape[1:]))
+    values = _quartiles(rows, grid.metric.name, (len(lines), *grid.values.shape[1:]))
     return dataclasses.replace(grid, lines=lines, values=values, rows=rows, quartiles=True)

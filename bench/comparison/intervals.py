@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shiftbench.core import tables
+
 
 class Estimate(NamedTuple):
     """The interval is `mean` ± `margin`. All four have one shape."""
@@ -12,6 +14,18 @@ class Estimate(NamedTuple):
     margin: np.ndarray
     standard_error: np.ndarray
     seeds: np.ndarray
+
+    def at(self, *index: int) -> "Estimate":
+        return Estimate(*(part[index] for part in self))
+
+    @property
+    def sign(self) -> int:
+        """Of a single estimate: 1 or -1 where its whole interval is on that side of 0, else 0."""
+        return int(np.sign(self.mean)) if abs(self.mean) > self.margin else 0
+
+    def text(self) -> str:
+        """A single estimate for a sentence, with a typeset minus sign."""
+        return tables.plus_minus(float(self.mean), float(self.margin)).replace("-", "−")
 
 
 def over_seeds(values: np.ndarray) -> Estimate:
@@ -23,6 +37,12 @@ def over_seeds(values: np.ndarray) -> Estimate:
         squares = np.square(values - mean[..., None]).sum(axis=-1, where=present)
         error = np.sqrt(squares / (seeds * np.maximum(seeds - 1, 0)))
     return Estimate(mean, _student(seeds - 1) * error, error, seeds)
+
+
+def paired(first: np.ndarray, second: np.ndarray) -> Estimate:
+    """`first` minus `second`, paired by seed."""
+    with np.errstate(invalid="ignore"):
+        return over_seeds(first - second)
 
 
 def over_seeds_and_examples(values: np.ndarray) -> Estimate:

@@ -1,7 +1,6 @@
 """Which contenders are best, and by how much one differs from another."""
 
 import functools
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,40 +11,42 @@ from shiftbench.comparison import intervals
 from shiftbench.comparison.grid import Grid
 from shiftbench.comparison.intervals import Estimate
 from shiftbench.core.errors import InputError, unknown
+from shiftbench.metrics.table import NEITHER
 from shiftbench.store.runs import run_folder
 
-HIGHER_IS_BETTER = r"accuracy|auc|.*(auroc|aupr).*|brier_(skill|resolution)"
-LOWER_IS_BETTER = (
-    r"(val_)?nll|brier(_per_class|_reliability)?|ece(?!_floor).*|mce|aurc|.*fpr95.*|rmse|crps"
-    r"|quantile_error|.*_seconds"
-)
 PER_EXAMPLE = ("accuracy", "nll", "brier")
 
 
-def direction(metric: str) -> int:
-    """1 where higher is better, -1 where lower is, and 0 where neither is, as for entropy."""
-    return bool(re.fullmatch(HIGHER_IS_BETTER, metric)) - bool(
-        re.fullmatch(LOWER_IS_BETTER, metric)
-    )
+class Ranking(NamedTuple):
+    """[line, contender]. `order` lists each line's contenders from the best mean down.
 
-
-def among_the_best(grid: Grid) -> np.ndarray:
-    """[line, contender]: the best mean, and those whose paired interval over seeds reaches it.
-
-    One seed is never among them, and a line whose best has one seed has none.
+    `lead` is how much better the first of them is than each contender. `best` marks it and those
+    whose interval of that lead holds 0, but none with one seed, and none if the first has one seed.
     """
-    estimate = intervals.over_seeds(grid.values)
-    merit = np.nan_to_num(direction(grid.metric) * estimate.mean, nan=-np.inf, neginf=-1e308)
-    lines, best = np.arange(len(merit)), merit.argmax(axis=1)
+
+    order: np.ndarray
+    lead: Estimate
+    best: np.ndarray
+
+
+def ranking(grid: Grid) -> Ranking:
+    """Leads are paired by seed, or unpaired where fewer than two seeds are shared."""
+    direction, own = grid.metric.direction, grid.estimate
+    merit = np.nan_to_num(direction * own.mean, nan=-np.inf, neginf=-1e308)
+    order = np.argsort(-merit, axis=1, stable=True)
+    first = np.arange(len(order))[:, None], order[:, :1]
     with np.errstate(invalid="ignore"):
-        gap = intervals.over_seeds(grid.values - grid.values[lines, best][:, None])
-        unpaired = np.hypot(estimate.margin, estimate.margin[lines, best][:, None])
-        distance = np.where(
-            gap.seeds > 1, gap.mean, estimate.mean - estimate.mean[lines, best][:, None]
+        paired = intervals.paired(direction * grid.values[first], direction * grid.values)
+        unpaired = Estimate(
+            direction * (own.mean[first] - own.mean),
+            np.hypot(own.margin[first], own.margin),
+            np.hypot(own.standard_error[first], own.standard_error),
+            np.minimum(own.seeds[first], own.seeds),
         )
-    told_apart = ~(np.abs(distance) <= np.where(gap.seeds > 1, gap.margin, unpaired))
-    judged = (estimate.seeds[lines, best] > 1) & ((estimate.seeds > 0).sum(axis=1) > 1)
-    return ~told_apart & (estimate.seeds > 1) & judged[:, None] & bool(direction(grid.metric))
+    lead = Estimate(*np.where(paired.seeds > 1, paired, unpaired))
+    has_rivals = (own.seeds > 0).sum(axis=1, keepdims=True) > 1
+    best = (np.abs(lead.mean) <= lead.margin) & has_rivals & (direction != NEITHER)
+    return Ranking(order, lead, best)
 
 
 def has_contender(grid: Grid, name: str) -> bool:
@@ -53,52 +54,45 @@ def has_contender(grid: Grid, name: str) -> bool:
 
 
 def find_contender(grid: Grid, name: str) -> int:
-    """By its whole name, or by its method where that has one contender."""
+    """The index of a contender, given its whole name or a method that has no other contender."""
     contenders = grid.contenders
     for column in (contenders.name, contenders.method):
         if len(found := np.flatnonzero(column == name)) == 1:
             return int(found[0])
     if len(found):
         raise InputError(f"'{name}' could be any of: {', '.join(contenders.name[found])}.")
-    raise unknown(f"method with {grid.metric} on {grid.dataset},", name, contenders.name)
-
-
-class Difference(NamedTuple):
-    """[line, contender]. `by_example` says where the interval counts test examples too."""
-
-    estimate: Estimate
-    by_example: np.ndarray
+    raise unknown(f"method with {grid.metric.name} on {grid.dataset},", name, contenders.name)
 
 
 def differences(
     grid: Grid, reference: int, results_dir: Path | None, *, skill: bool = False
-) -> Difference:
+) -> tuple[Estimate, np.ndarray]:
     """Each contender minus the reference, paired by seed; with `skill`, 1 minus their ratio.
 
     For accuracy, NLL and Brier, the run folders under `results_dir` pair the test examples too.
+    Returns the estimates [line, contender], and a mask of those whose examples were paired.
     """
     contrast = _skill if skill else np.subtract
     with np.errstate(invalid="ignore", divide="ignore"):
         base = np.where(np.isnan(grid.values), np.nan, grid.values[:, [reference]])
         estimate = intervals.over_seeds(contrast(np.where(np.isnan(base), base, grid.values), base))
     by_example = np.zeros(estimate.mean.shape, bool)
-    if results_dir is None or grid.quartiles or grid.metric not in PER_EXAMPLE:
-        return Difference(estimate, by_example)
+    if results_dir is None or grid.quartiles or grid.metric.name not in PER_EXAMPLE:
+        return estimate, by_example
 
     for line, rows in grid.rows.groupby("line"):
-        draws = functools.cache(functools.partial(_draws, rows, grid.metric, results_dir))
+        draws = functools.cache(functools.partial(_draws, rows, grid.metric.name, results_dir))
         for contender in np.flatnonzero(np.isfinite(estimate.mean[line])):
             seeds = np.flatnonzero(~np.isnan(base[line, contender]))
             runs = [draws(who, seed) for who in (contender, reference) for seed in seeds]
             if all(np.array_equal(labels, runs[0][1]) for _, labels in runs):
                 own, other = np.array([values for values, _ in runs]).reshape(2, -1)
-                paired = contrast(own, other).reshape(len(seeds), -1)
-                for whole, part in zip(
-                    estimate, intervals.over_seeds_and_examples(paired), strict=True
-                ):
-                    whole[line, contender] = part
+                contrasts = contrast(own, other).reshape(len(seeds), -1)
+                refined = intervals.over_seeds_and_examples(contrasts)
+                for array, value in zip(estimate, refined, strict=True):
+                    array[line, contender] = value
                 by_example[line, contender] = True
-    return Difference(estimate, by_example)
+    return estimate, by_example
 
 
 def _skill(own: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -113,7 +107,7 @@ def _draws(
 ) -> tuple[np.ndarray, np.ndarray]:
     """One run's value on each example, averaged over the line's sets, and the examples' labels.
 
-    Sets with the same labels in the same order are of the same examples, so each is one draw.
+    Sets with identical labels are taken to show the same examples, which then count once.
     """
     rows = rows[(rows.contender == contender) & (rows.seed_index == seed)]
     totals: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from shiftbench.core.errors import InputError, check_choice
+from shiftbench.core.set_kinds import SetKind
 from shiftbench.store.outdated import OLDER
 from shiftbench.store.runs import FAMILY
 
@@ -32,7 +33,7 @@ def best_variants(results: pd.DataFrame) -> pd.DataFrame:
 
     They are judged on the seeds that they all have, and never by a test figure.
     """
-    runs = results[results["shift"] == "clean"].drop_duplicates("run")
+    runs = results[SetKind.CLEAN.mask(results)].drop_duplicates("run")
     runs = runs.assign(variant=runs.variant.str.replace(OLDER, "", regex=True))
     losers: list[str] = []
     for (_, _, method, *_), rivals in runs.groupby([*FAMILY, "inputs"], dropna=False):

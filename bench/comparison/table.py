@@ -8,34 +8,18 @@ import numpy as np
 import pandas as pd
 
 from shiftbench.comparison import intervals
-from shiftbench.comparison.grid import Grid, contender_name, grids, set_names
+from shiftbench.comparison.grid import Grid, contender_name, grids, metric_names, set_names
 from shiftbench.comparison.intervals import Estimate
-from shiftbench.comparison.paired import (
-    among_the_best,
-    differences,
-    direction,
-    find_contender,
-    has_contender,
-)
+from shiftbench.comparison.paired import differences, find_contender, has_contender, ranking
 from shiftbench.core import tables
-from shiftbench.store.results import FIRST, LAST, spreadsheet_safe
-
-DEFAULT_METRICS = ("accuracy", "auc", "rmse", "nll", "ece", "crps", "coverage_90", "ood_auroc")
-"""Each data set is shown with those of these that it has."""
-
-EVERY_METHOD_HAS = (
-    "confidence",
-    "expected_entropy",
-    "mutual_information",
-    "expected_kl",
-    "softmax_variance",
-    "energy",
-)
+from shiftbench.methods.predictions.categorical import POOLED_SCORES
+from shiftbench.metrics.table import NEITHER, shown_by
+from shiftbench.store.results import FIRST, LAST, metric_table, spreadsheet_safe
 
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """Estimates [line, contender] of `quantity`, and what each interval is `over`."""
+    """One table: estimates [line, contender] of `quantity`. `over` names what each one averages."""
 
     grid: Grid
     quantity: str
@@ -56,14 +40,15 @@ class Comparison:
         kinds = ", or over ".join(np.unique(self.over[np.isfinite(self.estimate.margin)]))
         spread = "standard error" if standard_error else "95% interval"
         notes = [f"Mean ± {spread} over {kinds}." if kinds else "No intervals."]
-        notes.append("One seed." if most == 1 else f"{most} seeds.")
         if seeds.min() < most:
-            notes[-1] = f"{most} seeds, or as many as stand in brackets."
+            notes.append(f"{most} seeds, or as many as stand in brackets.")
+        else:
+            notes.append("One seed." if most == 1 else f"{most} seeds.")
         if self.best.any():
             notes.append("Marked: the best, and those that the seeds cannot tell from it.")
         if self.remark:
             notes.append(self.remark)
-        if self._has_floor:
+        if self.has_floor:
             notes.append("A perfectly calibrated model would score the noise floor.")
         if self.grid.incomplete:
             notes.append(
@@ -73,19 +58,23 @@ class Comparison:
             notes.append(f"Made with older code: {', '.join(older)}.")
         return " ".join(notes)
 
-    def columns(self, *, standard_error: bool = False) -> dict[str, list[str]]:
-        """Lines down and contenders across, or the other way round for many contenders."""
+    def cells(self, *, standard_error: bool = False) -> np.ndarray:
+        """[line, contender] texts of mean ± margin, with the number of seeds where it is lower."""
         mean, margin, error, seeds = self.estimate
         spread, most = error if standard_error else margin, seeds.max()
         cells = np.full(mean.shape, "", object)
         for at in zip(*np.nonzero(seeds), strict=True):
-            cell = tables.number(mean[at])
-            cell += f" ± {tables.number(spread[at])}" if np.isfinite(spread[at]) else ""
+            cell = tables.plus_minus(mean[at], spread[at])
             cell += f" ({seeds[at]})" if seeds[at] < most else ""
             cells[at] = tables.Bold(cell) if self.best[at] else cell
-        shown = seeds.any(axis=0)
-        cells, across = cells[:, shown], list(self.grid.contenders.name[shown])
-        if self._has_floor:
+        return cells
+
+    def columns(self, *, standard_error: bool = False) -> dict[str, list[str]]:
+        """Lines down and contenders across, or the other way round for many contenders."""
+        shown = self.estimate.seeds.any(axis=0)
+        cells = self.cells(standard_error=standard_error)[:, shown]
+        across = list(self.grid.contenders.name[shown])
+        if self.has_floor:
             floors = intervals.over_seeds(self.grid.of("ece_floor")).mean
             cells = np.column_stack([cells, [_range(line[~np.isnan(line)]) for line in floors]])
             across.append("(noise floor)")
@@ -113,7 +102,8 @@ class Comparison:
         )
 
     @property
-    def _has_floor(self) -> bool:
+    def has_floor(self) -> bool:
+        """Whether these are ECEs that come with their noise floor."""
         rows = self.grid.rows
         return self.quantity == "ece" and "ece_floor" in rows and rows.ece_floor.notna().any()
 
@@ -126,9 +116,9 @@ def comparisons(
     against: str | None = None,
     results_dir: Path | None = None,
 ) -> list[Comparison]:
-    """One for each data set and metric. `against` gives paired differences and the Brier skill."""
+    """A table for each data set and metric; `against` gives paired differences and Brier skill."""
     if metrics is None:
-        metrics = [name for name in DEFAULT_METRICS if name in results] + _own_detection(results)
+        metrics = [name for name in default_metrics(results) if name in results]
     found = [grid for metric in dict.fromkeys(metrics) for grid in grids(results, metric, by)]
     if against is None:
         made = [_plain(grid) for grid in found]
@@ -138,6 +128,10 @@ def comparisons(
         briers = [x for x in grids(results, "brier", by) if has_contender(x, against)]
         made += [_against(grid, against, results_dir, skill=True) for grid in briers]
     return sorted((x for x in made if x.estimate.seeds.any()), key=lambda x: x.grid.dataset)
+
+
+def default_metrics(results: pd.DataFrame) -> list[str]:
+    return shown_by("compare", metric_table(results)) + _own_detection(results)
 
 
 def render(made: Sequence[Comparison], form: str = "text", *, standard_error: bool = False) -> str:
@@ -151,16 +145,17 @@ def render(made: Sequence[Comparison], form: str = "text", *, standard_error: bo
 
 def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
     """A single run on each of its test sets, with the headline metrics or with all."""
-    others = (
-        rows.columns.difference([*FIRST, *LAST, "renew"]) if every_metric else _own_detection(rows)
-    )
+    short = {x.name: x.short for x in metric_table(rows).values() if x.short}
+    shown = [*short, *default_metrics(rows)]
+    if every_metric:
+        shown = [*short, *sorted(set(metric_names(rows)) - {*FIRST, *LAST})]
     first = rows.iloc[0]
     title = f"{contender_name(first)} on {first.dataset}, {first.network}, seed {first.seed}"
     parts = []
     for _, part in rows.groupby(rows.nll.isna()):
-        metrics = part.reindex(columns=[*dict.fromkeys([*tables.SHORT_NAMES, *others])])
+        metrics = part.reindex(columns=list(dict.fromkeys(shown)))
         metrics = metrics.dropna(axis="columns", how="all")
-        table = metrics.map(tables.number).rename(columns=tables.SHORT_NAMES)
+        table = metrics.map(tables.number).rename(columns=short)
         table.insert(0, "test set", set_names(part))
         parts.append(tables.text(table, labels=1))
     cost = (
@@ -173,17 +168,16 @@ def one_run(rows: pd.DataFrame, *, every_metric: bool) -> str:
 def _own_detection(rows: pd.DataFrame) -> list[str]:
     """`ood_auroc` goes by entropy, so a method's own score is shown beside it."""
     scores = [x.removeprefix("ood_auroc_") for x in rows if x.startswith("ood_auroc_")]
-    return [f"ood_auroc_{score}" for score in scores if score not in EVERY_METHOD_HAS]
+    return [f"ood_auroc_{score}" for score in scores if score not in {"confidence", *POOLED_SCORES}]
 
 
 def _plain(grid: Grid) -> Comparison:
-    estimate = intervals.over_seeds(grid.values)
-    over = np.full(estimate.mean.shape, "seeds")
-    best = among_the_best(grid)
-    unjudged = ((estimate.seeds > 1).sum(axis=1) > 1) & ~best.any(axis=1)
-    remark = "Nothing is marked where the best mean has one seed."
-    remarked = unjudged.any() and direction(grid.metric)
-    return Comparison(grid, grid.metric, estimate, over, best, remark if remarked else "")
+    best, remark = ranking(grid).best, ""
+    unjudged = ((grid.estimate.seeds > 1).sum(axis=1) > 1) & ~best.any(axis=1)
+    if unjudged.any() and grid.metric.direction != NEITHER:
+        remark = "Nothing is marked where the best mean has one seed."
+    over = np.full(best.shape, "seeds")
+    return Comparison(grid, grid.metric.name, grid.estimate, over, best, remark)
 
 
 def _against(grid: Grid, name: str, results_dir: Path | None, *, skill: bool) -> Comparison:
@@ -194,7 +188,7 @@ def _against(grid: Grid, name: str, results_dir: Path | None, *, skill: bool) ->
     estimate.margin[:, reference] = np.nan
     with_examples = np.where(estimate.seeds > 1, "seeds and test examples", "test examples alone")
     name = grid.contenders.name[reference]
-    quantity = f"Brier skill over {name}" if skill else f"{grid.metric} minus that of {name}"
+    quantity = f"Brier skill over {name}" if skill else f"{grid.metric.name} minus that of {name}"
     over = np.where(by_example, with_examples, "seeds only")
     remark = f"No seed and test set in common with {name}: {', '.join(unpaired)}."
     return Comparison(

@@ -9,27 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 WIDTH = 100
 GAP = "  "
 
-SHORT_NAMES = {
-    "accuracy": "acc",
-    "auc": "auc",
-    "rmse": "rmse",
-    "nll": "nll",
-    "crps": "crps",
-    "quantile_error": "quantile err.",
-    "coverage_90": "90% cover",
-    "width_90": "90% width",
-    "aleatoric_variance": "aleat. var.",
-    "epistemic_variance": "epist. var.",
-    "brier": "brier",
-    "ece": "ece",
-    "mce": "mce",
-    "confidence": "conf",
-    "entropy": "total entr.",
-    "expected_entropy": "expec. entr.",
-    "mutual_information": "mutual info",
-    "ood_auroc": "ood auroc",
-}
-
 Columns = Mapping[str, Sequence[str]]
 
 
@@ -41,8 +20,14 @@ def number(value: float) -> str:
     """Four decimals, fewer for large values, and nothing for NaN."""
     if math.isnan(value):
         return ""
-    size = abs(value)
-    return f"{value:.4f}" if size < 9.9999 else f"{value:.2f}" if size < 999 else f"{value:.4g}"
+    if abs(value) < 9.9999:
+        return f"{value:.4f}"
+    return f"{value:.2f}" if abs(value) < 999 else f"{value:.4g}"
+
+
+def plus_minus(mean: float, margin: float) -> str:
+    """Such as `0.9312 ± 0.0041`; the mean alone where the margin is not finite."""
+    return f"{number(mean)} ± {number(margin)}" if math.isfinite(margin) else number(mean)
 
 
 def text(table: Columns, *, labels: int) -> str:
@@ -50,12 +35,7 @@ def text(table: Columns, *, labels: int) -> str:
 
     The first `labels` columns are left-aligned and repeated in each block.
     """
-    columns = [
-        _column(
-            str(name), [f"*{x}" if isinstance(x, Bold) else x for x in cells], left=index < labels
-        )
-        for index, (name, cells) in enumerate(table.items())
-    ]
+    columns = [_column(str(name), table[name], left=i < labels) for i, name in enumerate(table)]
     blocks = [columns[:labels]]
     for column in columns[labels:]:
         width = len(GAP.join(cells[-1] for _, cells in [*blocks[-1], column]))
@@ -93,8 +73,10 @@ def latex(table: Columns, *, labels: int) -> str:
     )
 
 
-_GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
-tau upsilon phi chi psi omega"""
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
 _PLAIN = {*map(chr, range(32, 127)), *"ßæÆøØœŒłŁ\u2013\u2014"}
 _ACCENTS = dict(
     zip(
@@ -109,10 +91,7 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
     | {"±": r"$\pm$", "°": r"$^\circ$", "−": "$-$", "×": r"$\times$", "`": r"\`{}"}
     | {'"': r'\texttt{"}'}
-    | {
-        unicodedata.lookup(f"greek small letter {name.replace('lambda', 'lamda')}"): rf"$\{name}$"
-        for name in re.findall(r"\w+", _GREEK)
-    }
+    | {letter: rf"$\{name}$" for letter, name in _GREEK.items()}
 )
 
 
@@ -163,8 +142,9 @@ def _rows(table: Columns) -> list[list[str]]:
     return [list(table), *map(list, zip(*(table[name] for name in table), strict=True))]
 
 
-def _column(name: str, cells: list[str], *, left: bool) -> tuple[list[str], list[str]]:
+def _column(name: str, cells: Sequence[str], *, left: bool) -> tuple[list[str], list[str]]:
     """The header's lines and the cells, padded to one width."""
+    cells = [f"*{cell}" if isinstance(cell, Bold) else cell for cell in cells]
     width = max(map(len, [*cells, *(word[:40] for word in name.split())]), default=1)
     pad = str.ljust if left else str.rjust
     header = textwrap.wrap(name, width, break_on_hyphens=False)

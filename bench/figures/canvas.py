@@ -13,31 +13,26 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from shiftbench.comparison.paired import direction
 from shiftbench.figures.style import GREY, Look
+from shiftbench.metrics.table import HIGHER, LOWER, NEITHER, MetricInfo
 
 INK, FRAME, FAINT = "#222222", "#555555", "#E6E6E6"
 TEXT, SMALL = 9, 8
 MIN_WIDTH, LETTER = 6.5, 0.068
-"""In inches: a paper's text, and a small letter."""
+"""In inches: the width of a paper's text, and of a letter in a legend."""
 
-NAMES = {"auc": "AUC", "nll": "NLL", "ece": "ECE", "brier": "Brier score", "ood_auroc": "OOD AUROC"}
-NAMES |= {"rmse": "RMSE", "crps": "CRPS", "coverage_90": "coverage of 90% intervals"}
-
-
-def metric_name(metric: str) -> str:
-    return NAMES.get(metric, metric.replace("_", " "))
+ARROWS = {HIGHER: " ↑", LOWER: " ↓", NEITHER: ""}
 
 
-def metric_label(metric: str) -> str:
-    """With an arrow that points to the better side."""
-    return metric_name(metric) + ("", " ↑", " ↓")[direction(metric)]
+def metric_label(metric: MetricInfo) -> str:
+    """An axis label with an arrow that points to the better side."""
+    return metric.label + ARROWS[metric.direction]
 
 
 def panels(
     rows: int, columns: int, size: tuple[float, float] = (3.0, 2.4), **options: Any
 ) -> tuple[Figure, np.ndarray]:
-    """Axes [rows, columns], each about `size` inches."""
+    """A figure with axes [rows, columns], each about `size` inches."""
     width = max(MIN_WIDTH, 0.5 + columns * size[0])
     figure = Figure(figsize=(width, 0.4 + rows * size[1]), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, **options)
@@ -51,18 +46,18 @@ def panels(
 
 
 def tiles(
-    count: int, most: int, size: tuple[float, float] = (2.6, 2.3), **options: Any
+    count: int, max_columns: int, size: tuple[float, float] = (2.6, 2.3), **options: Any
 ) -> tuple[Figure, list[Any]]:
-    """`count` Axes in reading order, with at most `most` in a row."""
-    figure, grid = panels(*wrapped(count, most), size, **options)
+    """`count` Axes in reading order, with at most `max_columns` in a row."""
+    figure, grid = panels(*wrapped(count, max_columns), size, **options)
     for axes in grid.flat[count:]:
         axes.remove()
     return figure, list(grid.flat[:count])
 
 
-def wrapped(count: int, most: int) -> tuple[int, int]:
-    """Rows and columns for `count` panels, evenly filled, with at most `most` in a row."""
-    rows = math.ceil(count / most)
+def wrapped(count: int, max_columns: int) -> tuple[int, int]:
+    """Rows and columns for `count` panels, evenly filled, with at most `max_columns` in a row."""
+    rows = math.ceil(count / max_columns)
     return rows, math.ceil(count / rows)
 
 
@@ -84,19 +79,19 @@ def label_edges(shown: Sequence[Any], *, x: str, y: str) -> None:
 def banded(
     axes: Axes, x: np.ndarray, mean: np.ndarray, margin: np.ndarray, look: Look, among: int
 ) -> None:
-    """One of `among` curves. The more there are, the fainter each band."""
+    """Draw a curve with its band, which is the fainter the more curves it is `among`."""
     axes.plot(x, mean, **look.line())
     alpha = min(0.15, 0.6 / among)
     axes.fill_between(x, mean - margin, mean + margin, color=look.colour, alpha=alpha, linewidth=0)
 
 
-def fit_to_means(axes: Axes, means: np.ndarray, metric: str) -> None:
-    """Keep the wide intervals of few seeds from flattening the means or leaving the scale."""
+def fit_to_means(axes: Axes, means: np.ndarray, metric: MetricInfo) -> None:
+    """Limit the y axis to the means' surroundings, so that wide intervals do not flatten them."""
     finite = means[np.isfinite(means)]
     if len(finite) and (span := np.ptp(finite)) > 0:
         low, high = axes.get_ylim()
         floor = -0.03 * span if finite.min() >= 0 else -np.inf
-        ceiling = 1 + 0.03 * span if metric in ("accuracy", "ece") else np.inf
+        ceiling = 1 + 0.03 * span if metric.name in ("accuracy", "ece") else np.inf
         axes.set_ylim(
             max(low, finite.min() - span / 2, floor), min(high, finite.max() + span / 2, ceiling)
         )
@@ -125,14 +120,14 @@ def legend(
 
 
 def contrast_legend(figure: Figure, sets: Sequence[str]) -> None:
-    """For `contrasted`: the clean set's name, then the other's."""
+    """The legend of `contrasted` histograms. `sets` names the clean set, then the other."""
     marks = Patch(color=GREY, alpha=0.6, linewidth=0), Line2D([], [], color=INK, linewidth=0.9)
     names = f"{sets[0]} (in each method's colour)", *sets[1:]
     _legend(figure, dict(zip(names, marks, strict=False)))
 
 
 def _legend(figure: Figure, marks: Mapping[str, Artist]) -> None:
-    """Below the panels, in room that is added for it."""
+    """Make the figure taller, and put a legend below the panels."""
     width, height = figure.get_size_inches()
     names = [textwrap.fill(name, 70) for name in marks]
     fitting = max(1, int(width / (0.7 + LETTER * max(map(len, names)))))

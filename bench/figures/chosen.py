@@ -1,4 +1,4 @@
-"""The few per-example files that a figure reads: one seed of each contender, on named sets."""
+"""Choose the runs and test sets that a figure shows, and load their per-example files."""
 
 import dataclasses
 from pathlib import Path
@@ -8,6 +8,7 @@ import pandas as pd
 
 from shiftbench.comparison.grid import CONTENDER, Grid, grids
 from shiftbench.core.errors import InputError, check_choice
+from shiftbench.core.set_kinds import CLEAN, SetKind
 from shiftbench.figures.style import Look, looks
 from shiftbench.metrics.outcomes import Outcomes
 from shiftbench.store.runs import run_folder
@@ -48,13 +49,9 @@ class Chosen:
         styles = dict(list(looks(grid.contenders).items())[:MAX_CONTENDERS])
         return cls(rows, styles, len(grid.contenders), Path(results_dir))
 
-    def clean(self) -> str | None:
-        return next(iter(self._most_shared(self.rows["shift"] == "clean").set_name), None)
-
-    def ood(self) -> str | None:
-        return next(
-            iter(self._most_shared(self.rows["shift"].str.startswith("ood/")).set_name), None
-        )
+    def first(self, kind: SetKind) -> str | None:
+        """The name of the first set of this kind, among those that the most contenders have."""
+        return next(iter(self._most_shared(kind.mask(self.rows)).set_name), None)
 
     def shifted(self, metric: str = "accuracy") -> str | None:
         """The set of median `metric`, so that neither the mildest nor the worst stands for all."""
@@ -63,12 +60,10 @@ class Chosen:
         return ranked[(len(ranked) - 1) // 2] if len(ranked) else None
 
     def labelled(self, shifted: str | None = None) -> list[str]:
-        """The clean set and a shifted one, as far as there are such."""
-        names = [name for name in (self.clean(), shifted or self.shifted()) if name]
-        for name in names or ["clean"]:
-            check_choice(
-                "test set", name, list(self.rows.set_name[self.rows.accuracy.notna()].unique())
-            )
+        """The names of the clean set and of a shifted one, where the results have them."""
+        names = [name for name in (self.first(SetKind.CLEAN), shifted or self.shifted()) if name]
+        for name in names or [CLEAN]:
+            check_choice("test set", name, self.rows.set_name[self.rows.accuracy.notna()].unique())
         return names
 
     def on(self, set_name: str) -> pd.DataFrame:
@@ -84,7 +79,7 @@ class Chosen:
         return run_folder(self.results_dir, run).examples(stored_as)
 
     def outcomes(self, set_name: str) -> dict[str, Outcomes]:
-        """By contender, for those that have the set."""
+        """Each contender's per-example outcomes on a set, for those that have it."""
         return {
             row.name: Outcomes.from_arrays(self.arrays(row.run, row.test_set))
             for row in self.on(set_name).itertuples()

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from shiftbench.core.errors import InputError
+from shiftbench.core.set_kinds import CLEAN, SetKind
 from shiftbench.figures import canvas
 from shiftbench.figures.chosen import Chosen
 from shiftbench.metrics.calibration import EDGE
 from shiftbench.metrics.outcomes import Outcomes
 from shiftbench.metrics.selection import risk_coverage
+from shiftbench.metrics.table import describe
 
 THRESHOLDS = np.arange(100) / 100
 MIN_KEPT = 20
@@ -71,8 +72,8 @@ def _curves(
             for axes, y in zip(column, heights, strict=True):
                 axes.plot(x, y, **chosen.styles[name].line(), markevery=marked)
         for axes, y_name in zip(column, names[1:], strict=True):
-            title, x_name = set_name * (axes is column[0]), names[0] * (axes is column[-1])
-            canvas.label(axes, title=title, x=x_name, y=y_name)
+            title = set_name if axes is column[0] else ""
+            canvas.label(axes, title=title, x=names[0] if axes is column[-1] else "", y=y_name)
             axes.set_xlim(0, 1)
     canvas.legend(figure, chosen.styles)
     return figure
@@ -83,7 +84,7 @@ def uncertainty_histograms(
 ) -> Figure:
     """A score on the clean set and on `ood`, for each contender whose score is not always 0."""
     chosen = Chosen.of(results, results_dir)
-    sets = chosen.clean() or "clean", ood or chosen.ood() or "ood"
+    sets = chosen.first(SetKind.CLEAN) or CLEAN, ood or chosen.first(SetKind.OOD) or "ood"
     inside, outside = (
         {name: x.scores[score] for name, x in chosen.outcomes(each).items() if score in x.scores}
         for each in sets
@@ -95,17 +96,13 @@ def uncertainty_histograms(
     edges = np.histogram_bin_edges(values, BINS, (min(values.min(), 0), values.max()))
     figure, panels = canvas.tiles(len(pairs), 5, (1.9, 1.7), sharex=True, sharey=True)
     for axes, (name, pair) in zip(panels, pairs.items(), strict=True):
-        _draw_shares(axes, pair, edges, chosen.styles[name].colour)
+        clean, other = (100 * np.histogram(x, edges)[0] / len(x) for x in pair)
+        canvas.contrasted(axes, edges, clean, other, chosen.styles[name].colour)
+        canvas.plain_ticks(axes.yaxis, (0.1, 1, 10, 100))
+        axes.set(ylim=(0.03, 120), xlim=edges[[0, -1]])
         canvas.label(axes, title=textwrap.fill(name, 21))
         axes.tick_params(labelbottom=True)
     unit = " (nats)" if score in ("entropy", "expected_entropy", "mutual_information") else ""
-    canvas.label_edges(panels, x=canvas.metric_name(score) + unit, y="% of examples")
+    canvas.label_edges(panels, x=describe(score).label + unit, y="% of examples")
     canvas.contrast_legend(figure, sets)
     return figure
-
-
-def _draw_shares(axes: Axes, pair: tuple[np.ndarray, ...], edges: np.ndarray, colour: str) -> None:
-    inside, outside = (100 * np.histogram(x, edges)[0] / len(x) for x in pair)
-    canvas.contrasted(axes, edges, inside, outside, colour)
-    canvas.plain_ticks(axes.yaxis, (0.1, 1, 10, 100))
-    axes.set(ylim=(0.03, 120), xlim=edges[[0, -1]])

@@ -28,7 +28,7 @@ def against_cost(results: pd.DataFrame, metric: str = "nll") -> Figure:
         predict_seconds=1000 * results.predict_seconds / results.examples,
     )
     grid = only_grid(rescaled, metric, "all")
-    estimate, styles = over_seeds(grid.values), looks(grid.contenders)
+    estimate, styles = grid.estimate, looks(grid.contenders)
     costs = {x: over_seeds(grid.of(x)).mean for x in COSTS if (grid.rows[x] > 0).any()}
     if not costs:
         raise InputError("These results have no costs.")
@@ -40,17 +40,15 @@ def against_cost(results: pd.DataFrame, metric: str = "nll") -> Figure:
                 x, y, margin = (a[line, index] for a in (means, estimate.mean, estimate.margin))
                 axes.plot([x, x], [y - margin, y + margin], color=look.colour, lw=0.9, alpha=0.6)
                 axes.plot(x, y, **look.points(), zorder=3)
-            least, most = means[means > 0].min(), means[means > 0].max()
-            axes.set(xscale="log", xlim=(least / 1.7, most * 1.7))
-            steps = (1, 2, 5) if most < 15 * least else (1,)
+            low, high = means[means > 0].min(), means[means > 0].max()
+            axes.set(xscale="log", xlim=(low / 1.7, high * 1.7))
+            steps = (1, 2, 5) if high < 15 * low else (1,)
             axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_locator=NullLocator())
             axes.xaxis.set_major_formatter("{x:,g}")
-            canvas.label(
-                axes,
-                x=COSTS[cost] * (line == len(lines) - 1),
-                y=f"{lines[line]}\n{canvas.metric_label(metric)}" * (axes is row[0]),
-            )
-        canvas.fit_to_means(row[0], estimate.mean[line], metric)
+            x_name = COSTS[cost] if line == len(lines) - 1 else ""
+            y_name = f"{lines[line]}\n{canvas.metric_label(grid.metric)}" if axes is row[0] else ""
+            canvas.label(axes, x=x_name, y=y_name)
+        canvas.fit_to_means(row[0], estimate.mean[line], grid.metric)
     figure.align_ylabels()
     canvas.legend(figure, styles, Look.points)
     return figure
@@ -86,14 +84,14 @@ def against_ensemble_size(
     figure, panels = canvas.panels(len(lines), len(metrics), (2.5, 2.0), sharex=True)
     for column, metric in zip(panels.T, metrics, strict=True):
         grid = only_grid(sized, metric, "all")
-        estimate = over_seeds(grid.values)
+        estimate = grid.estimate
         for axes, (line, line_name) in zip(column, grid.lines.name.items(), strict=False):
             for name, own in _sizes(grid, line).groupby("family"):
                 mean, margin = estimate.mean[line, own.index], estimate.margin[line, own.index]
                 canvas.banded(axes, own.passes.to_numpy(), mean, margin, styles[name], len(styles))
-            x = "ensemble size" * (axes is column[-1])
-            canvas.label(axes, title=line_name, x=x, y=canvas.metric_label(metric))
-            canvas.fit_to_means(axes, estimate.mean[line], metric)
+            x = "ensemble size" if axes is column[-1] else ""
+            canvas.label(axes, title=line_name, x=x, y=canvas.metric_label(grid.metric))
+            canvas.fit_to_means(axes, estimate.mean[line], grid.metric)
     panels[0, 0].set_xscale("log")
     canvas.plain_ticks(panels[0, 0].xaxis, _apart(np.unique(rows.passes)))
     figure.align_ylabels()
@@ -108,7 +106,7 @@ def _sizes(grid: Grid, line: int) -> pd.DataFrame:
 
 
 def _apart(sizes: np.ndarray) -> np.ndarray:
-    """Those that leave room for their labels on a logarithmic axis."""
+    """Thin out the sizes, so that their tick labels do not overlap on a logarithmic axis."""
     kept = [sizes[0]]
     for size in sizes[1:]:
         if size / kept[-1] > (sizes[-1] / sizes[0]) ** (1 / 12):

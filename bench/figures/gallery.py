@@ -10,12 +10,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from shiftbench.comparison.grid import CONTENDER
-from shiftbench.figures import canvas, confidence, cost, pictures, quantiles, severity
+from shiftbench.core.set_kinds import SetKind
+from shiftbench.figures import confidence, cost, pictures, quantiles, severity
 from shiftbench.figures.chosen import Chosen
 from shiftbench.figures.reliability import reliability_by_method
+from shiftbench.metrics.table import METRICS
+from shiftbench.store.results import metric_table, present
 
 Draft = tuple[str, str, str, Callable[[], Figure]]
-"""The end of a name, a title, a caption and the drawing."""
+"""An Entry without its data set: the suffix of its name, its title, caption and `draw`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,36 +33,31 @@ class Entry:
 
 
 def gallery(results: pd.DataFrame, results_dir: Path | None) -> list[Entry]:
-    """Without `results_dir`, only the figures that need no run folder."""
+    """List the figures for these results; without `results_dir`, those that need no run folder."""
     entries: dict[str, Entry] = {}
     for dataset, rows in results.groupby("dataset"):
-        drafts = [
-            *_of_shifts(rows),
-            *_of_examples(rows, results_dir),
-            *_of_residuals(rows, results_dir),
-            *_of_costs(rows),
-        ]
+        drafts = [*_of_shifts(rows), *_of_run_folders(rows, results_dir), *_of_costs(rows)]
         for ending, title, caption, draw in drafts:
             name = "-".join(re.sub(r"[^a-z0-9_]+", "_", x.lower())[:50] for x in (dataset, ending))
-            name += f"-{len(entries)}" * (name in entries)
+            if name in entries:
+                name += f"-{len(entries)}"
             entries[name] = Entry(name, dataset, title, caption, draw)
     return list(entries.values())
 
 
 def _of_shifts(rows: pd.DataFrame) -> Iterator[Draft]:
     shifted, seeds = rows[rows.severity > 0], _seeds(rows)
-    for metric in _present(shifted, "accuracy", "brier", "ece", "rmse", "crps", "coverage_90"):
-        title = canvas.metric_name(metric)
+    table = metric_table(rows)
+    metrics = ["accuracy", "brier", "ece", "rmse", "crps", "coverage_90"]
+    metrics += [name for name, info in table.items() if info.headline and name not in METRICS]
+    for metric in present(shifted, metrics):
+        title = table[metric].label
         title = f"{title[0].upper()}{title[1:]} under shift"
         caption = f"{title}; 0 is the clean test set. {seeds}{_intervals(rows, 'Bands')}"
-        yield (
-            f"{metric}_by_severity",
-            title,
-            caption,
-            partial(severity.against_severity, rows, metric),
-        )
+        draw = partial(severity.against_severity, rows, metric)
+        yield f"{metric}_by_severity", title, caption, draw
     for suite in severity.suites(shifted):
-        if metrics := _present(shifted[shifted.suite == suite], "accuracy", "ece"):
+        if metrics := present(shifted[shifted.suite == suite], ["accuracy", "ece"]):
             caption = (
                 f"Each box spans the quartiles over the shifts of {suite} that all methods shown "
                 f"were tested on. The marker is the median; whiskers reach the least and the "
@@ -69,19 +67,28 @@ def _of_shifts(rows: pd.DataFrame) -> Iterator[Draft]:
             yield f"boxes_{suite}", f"Spread over {suite}", caption, draw
 
 
-def _of_examples(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft]:
-    if results_dir is None or len(_present(rows, "examples", "accuracy")) < 2:
+def _of_run_folders(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft]:
+    """The figures that read per-example files, if all of those files are there."""
+    metrics = present(rows, ["accuracy", "rmse"])
+    if results_dir is None or not metrics or not present(rows, ["examples"]):
         return
-    chosen = Chosen.of(rows, results_dir)
-    clean, shifted, ood = chosen.clean(), chosen.shifted(), chosen.ood()
+    chosen, metric = Chosen.of(rows, results_dir), metrics[0]
+    clean, shifted = chosen.first(SetKind.CLEAN), chosen.shifted(metric)
+    ood = chosen.first(SetKind.OOD) if metric == "accuracy" else None
     needed = chosen.rows[chosen.rows.set_name.isin([clean, shifted, ood])]
     if not clean or not all(chosen.file(x.run, x.test_set).exists() for x in needed.itertuples()):
         return
-    runs = _runs(chosen.rows)
+    where = "on the clean test set"
+    if shifted:
+        where += f" and on {shifted}, the shifted set of median {METRICS[metric].label}"
+    drafts = _of_classes if metric == "accuracy" else _of_residuals
+    yield from drafts(rows, chosen, where)
+
+
+def _of_classes(rows: pd.DataFrame, chosen: Chosen, where: str) -> Iterator[Draft]:
+    runs, results_dir = _runs(chosen.rows), chosen.results_dir
     if chosen.contenders > len(chosen.styles):
         runs += f" Only the first {len(chosen.styles)} of {chosen.contenders} methods are shown."
-    where = "on the clean test set"
-    where += f" and on {shifted}, the shifted set of median accuracy" if shifted else ""
     yield (
         "reliability",
         "Reliability",
@@ -102,10 +109,12 @@ def _of_examples(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft
         f"The error rate when only the most confident examples are answered, {where}. {runs}",
         partial(confidence.risk_against_coverage, rows, results_dir),
     )
-    outside = needed[(needed.set_name == ood) & needed.name.isin(chosen.on(clean).name)]
-    for score in _present(outside, "entropy", "mutual_information"):
+    ood, on_clean = chosen.first(SetKind.OOD), chosen.rows.set_name == chosen.first(SetKind.CLEAN)
+    outside = chosen.rows[chosen.rows.set_name == ood]
+    outside = outside[outside.name.isin(chosen.rows.name[on_clean])]
+    for score in present(outside, ["entropy", "mutual_information"]):
         if (outside[score] > 0).any():
-            name = canvas.metric_name(score).capitalize()
+            name = METRICS[score].label.capitalize()
             caption = (
                 f"{name} on the clean test set and on {ood}, for the methods that have it. The "
                 f"less the two overlap, the better it detects unfamiliar inputs. {runs}"
@@ -122,29 +131,20 @@ def _of_examples(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft
         yield "mistakes", "The most confident mistakes", caption, draw
 
 
-def _of_residuals(rows: pd.DataFrame, results_dir: Path | None) -> Iterator[Draft]:
-    if results_dir is None or not _present(rows, "rmse"):
-        return
-    chosen = Chosen.of(rows, results_dir)
-    clean, shifted = chosen.clean(), chosen.shifted("rmse")
-    needed = chosen.rows[chosen.rows.set_name.isin([clean, shifted])]
-    if not clean or not all(chosen.file(x.run, x.test_set).exists() for x in needed.itertuples()):
-        return
-    where = "on the clean test set"
-    where += f" and on {shifted}, the shifted set of median RMSE" if shifted else ""
+def _of_residuals(rows: pd.DataFrame, chosen: Chosen, where: str) -> Iterator[Draft]:
     yield (
         "quantiles",
         "Calibration curves",
         f"The share of targets below each predicted quantile, {where}. The diagonal is "
         f"calibrated. {_runs(chosen.rows)}",
-        partial(quantiles.quantiles_by_method, rows, results_dir),
+        partial(quantiles.quantiles_by_method, rows, chosen.results_dir),
     )
     yield (
         "intervals",
         "Interval coverage",
         f"The share of targets inside each central interval, {where}. Below the diagonal is "
         f"overconfident. {_runs(chosen.rows)}",
-        partial(quantiles.coverage_by_method, rows, results_dir),
+        partial(quantiles.coverage_by_method, rows, chosen.results_dir),
     )
 
 
@@ -161,17 +161,13 @@ def _of_costs(rows: pd.DataFrame) -> Iterator[Draft]:
         )
         yield "cost", "Quality against cost", caption, partial(cost.against_cost, rows)
     sized = cost.ensembles(rows)
-    if metrics := _present(sized, "accuracy", "rmse", "nll", "ece"):
+    if metrics := present(sized, ["accuracy", "rmse", "nll", "ece"]):
         caption = (
             f"Ensembles that differ only in size, {where}. A single network is size 1. "
             f"{_seeds(sized)}{_intervals(sized, 'Bands')}"
         )
         draw = partial(cost.against_ensemble_size, rows, metrics)
         yield "ensemble_size", "Quality against ensemble size", caption, draw
-
-
-def _present(rows: pd.DataFrame, *metrics: str) -> list[str]:
-    return [metric for metric in metrics if metric in rows and rows[metric].notna().any()]
 
 
 def _seed_counts(rows: pd.DataFrame) -> pd.Series:

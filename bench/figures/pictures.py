@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from shiftbench.core.errors import InputError
+from shiftbench.core.set_kinds import SetKind
 from shiftbench.figures import canvas
 from shiftbench.figures.chosen import Chosen
 from shiftbench.store import worst_examples
@@ -17,7 +18,8 @@ PICTURE, ROW, HEADING = 0.72, 1.5, 0.26
 
 def with_pictures(chosen: Chosen) -> pd.DataFrame:
     """The clean rows of up to six runs that kept their mistakes, of different methods first."""
-    rows = chosen.rows[(chosen.rows.set_name == chosen.clean()) & (chosen.rows.accuracy < 1)]
+    clean = chosen.first(SetKind.CLEAN)
+    rows = chosen.rows[(chosen.rows.set_name == clean) & (chosen.rows.accuracy < 1)]
     kept = [
         chosen.file(x.run, worst_examples.stored_as(x.test_set)).exists() for x in rows.itertuples()
     ]

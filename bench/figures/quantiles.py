@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from shiftbench.core.set_kinds import SetKind
 from shiftbench.figures import canvas
 from shiftbench.figures.chosen import Chosen
 from shiftbench.figures.reliability import PLAIN
@@ -45,7 +46,7 @@ def _coverages(residuals: Residuals) -> np.ndarray:
 def _by_method(
     chosen: Chosen, curve: Callable[[Residuals], np.ndarray], labels: dict[str, str]
 ) -> Figure:
-    sets = [name for name in (chosen.clean(), chosen.shifted("rmse")) if name]
+    sets = [name for name in (chosen.first(SetKind.CLEAN), chosen.shifted("rmse")) if name]
     figure, shown = _squares(len(sets))
     for axes, name in zip(shown, sets, strict=True):
         for row in chosen.on(name).itertuples():

@@ -19,7 +19,7 @@ from shiftbench.metrics.outcomes import Outcomes
 PLAIN, SHIFTED = Look("#0072B2", "o"), Look(canvas.INK, ".")
 
 Panel = tuple[Look, Outcomes, Outcomes | None]
-"""A set in a look, and perhaps a shifted one to draw over it."""
+"""A style, the outcomes to draw in it, and optionally shifted outcomes to draw over them."""
 
 
 def reliability(panels: Mapping[str, Outcomes]) -> Figure:
@@ -33,7 +33,8 @@ def reliability_by_method(
     """A diagram for each contender, clean and on a set such as `rotation 60°`."""
     chosen = Chosen.of(results, results_dir)
     sets = chosen.labelled(shifted)
-    clean, other, *_ = (*map(chosen.outcomes, sets), {})
+    clean = chosen.outcomes(sets[0])
+    other = chosen.outcomes(sets[1]) if len(sets) > 1 else {}
     figure = _diagrams({x: (chosen.styles[x], clean[x], other.get(x)) for x in clean})
     canvas.contrast_legend(figure, sets)
     return figure
@@ -64,9 +65,9 @@ def _diagrams(panels: Mapping[str, Panel]) -> Figure:
         below.tick_params(labelleft=first)
         title = textwrap.fill(name, int(11 * side))
         title += "\nECE " + " → ".join(f"{error:.3f}" for error in errors)
-        canvas.label(above, title=title, y="accuracy (95% CI)" * first)
+        canvas.label(above, title=title, y="accuracy (95% CI)" if first else "")
         last = place >= len(panels) - columns
-        canvas.label(below, x="confidence" * last, y="examples" * first)
+        canvas.label(below, x="confidence" if last else "", y="examples" if first else "")
     for axes in np.ravel(pairs[len(panels) :]):
         axes.remove()
     figure.align_ylabels()
@@ -74,7 +75,7 @@ def _diagrams(panels: Mapping[str, Panel]) -> Figure:
 
 
 def _draw_diagram(axes: Axes, outcomes: Outcomes, look: Look) -> float:
-    """Return the ECE. Clopper-Pearson intervals make thin bins look as unsure as they are."""
+    """Draw each bin's accuracy with its 95% Clopper-Pearson interval, and return the ECE."""
     bins = calibration.equal_width(outcomes.confidence, outcomes.correct)
     sizes = np.round(bins.share * len(outcomes.correct))
     hits = np.round(bins.accuracy * sizes)

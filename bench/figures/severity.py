@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from shiftbench.comparison.grid import Grid
-from shiftbench.comparison.intervals import over_seeds
 from shiftbench.core.errors import InputError, check_choice
+from shiftbench.core.set_kinds import CLEAN, SetKind
 from shiftbench.figures import canvas
 from shiftbench.figures.chosen import only_grid
 from shiftbench.figures.style import Look, looks
@@ -22,8 +22,8 @@ MAX_SHIFTS = 12
 def against_severity(results: pd.DataFrame, metric: str = "accuracy") -> Figure:
     """A panel for each of up to 12 shifts or suites, with 95% bands over seeds."""
     grid = only_grid(results, metric)
-    estimate, styles = over_seeds(grid.values), looks(grid.contenders)
-    clean = grid.lines[grid.lines["shift"] == "clean"].assign(amount=0.0)
+    estimate, styles = grid.estimate, looks(grid.contenders)
+    clean = grid.lines[SetKind.CLEAN.mask(grid.lines)].assign(amount=0.0)
     every = grid.lines[grid.lines.severity > 0].groupby("shift")
     shifts = sorted(every, key=lambda pair: not pair[1].unit.iloc[0])[:MAX_SHIFTS]
     if not shifts:
@@ -45,17 +45,17 @@ def against_severity(results: pd.DataFrame, metric: str = "accuracy") -> Figure:
             axes,
             title=shift if sizes == "1" else f"{shift} (mean of {sizes})",
             x=f"amount ({unit})" if unit else "severity",
-            y=canvas.metric_label(metric) if axes.get_subplotspec().is_first_col() else "",
+            y=canvas.metric_label(grid.metric) if axes.get_subplotspec().is_first_col() else "",
         )
     if len(every) > len(shifts):
         figure.suptitle(f"{len(shifts)} of {len(every)} shifts", size=canvas.TEXT)
-    canvas.fit_to_means(panels[0], estimate.mean, metric)
+    canvas.fit_to_means(panels[0], estimate.mean, grid.metric)
     canvas.legend(figure, styles)
     return figure
 
 
 def suites(results: pd.DataFrame) -> list[str]:
-    """Those with several shifts."""
+    """The names of the suites that have several shifts."""
     sizes = results[results.suite != ""].groupby("suite")["shift"].nunique()
     return list(sizes.index[sizes > 1])
 
@@ -63,12 +63,12 @@ def suites(results: pd.DataFrame) -> list[str]:
 def boxes(
     results: pd.DataFrame, suite: str = "corruptions", metrics: Sequence[str] = ("accuracy", "ece")
 ) -> Figure:
-    """At each severity, the quartiles, least and most of a suite's shifts, each a mean over seeds.
+    """Box plots over a suite's shifts at each severity. Each shift counts by its mean over seeds.
 
     So that boxes are comparable, only the sets that all contenders with this suite have count.
     """
     check_choice("suite", suite, suites(results))
-    rows = results[(results.suite == suite) | (results["shift"] == "clean")]
+    rows = results[(results.suite == suite) | SetKind.CLEAN.mask(results)]
     found = [only_grid(rows, metric, "set") for metric in metrics]
     styles = looks(pd.concat([grid.contenders for grid in found]).drop_duplicates("name"))
     figure, panels = canvas.panels(len(found), 1, (min(0.55 * len(styles), 12), 2.2), sharex=True)
@@ -81,7 +81,7 @@ def boxes(
 
 
 def _draw_boxes(axes: Axes, grid: Grid, styles: dict[str, Look]) -> None:
-    estimate, severity = over_seeds(grid.values), grid.lines.severity.to_numpy()
+    estimate, severity = grid.estimate, grid.lines.severity.to_numpy()
     present = estimate.seeds > 0
     entered = np.flatnonzero(present[severity > 0].any(axis=0))
     shared = present[:, entered].all(axis=1)
@@ -104,5 +104,5 @@ def _draw_boxes(axes: Axes, grid: Grid, styles: dict[str, Look]) -> None:
         axes.plot(x, median, **look.points(5), zorder=3)
     for gap in range(1, len(levels)):
         axes.axvline(gap - 0.5, color=canvas.FAINT, linewidth=0.5)
-    axes.set_xticks(range(len(levels)), [str(level or "clean") for level in levels])
+    axes.set_xticks(range(len(levels)), [str(level or CLEAN) for level in levels])
     axes.set_xlim(-0.5, max(len(levels), 1) - 0.5)

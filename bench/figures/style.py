@@ -69,7 +69,7 @@ OTHER_COLOURS = (
 
 
 def looks(contenders: pd.DataFrame) -> dict[str, Look]:
-    """By `name`, for the contenders of a Grid. No two look the same.
+    """A distinct colour, marker and dash for each contender of a Grid, by name.
 
     The colour and marker follow from the method's name alone, and go to its plainest contender,
     with a solid line. Its other calibrators and variants keep the colour, and take a marker and

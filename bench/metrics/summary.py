@@ -29,7 +29,7 @@ RESERVED = POOLED_SCORES | {
     *("run", "dataset", "network", "method", "calibrator", "variant", "seed", "renew"),
     *("shift", "severity", "amount", "unit", "suite", "examples", "inputs", "test_set"),
     *("parameters", "passes", "train_seconds", "predict_seconds", "device"),
-    *("settings", "data", "code", "command", "time", "stamp", "measured"),
+    *("settings", "data", "code", "command", "time", "stamp", "measured", "metric_info"),
     *("log_probs", "moments", "predicted", "doubt", "scores", "labels", "std"),
 }
 """The columns and stored arrays that a user's score, fitted value or metric must not replace."""

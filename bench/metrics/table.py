@@ -88,6 +88,14 @@ def describe(name: str, table: MetricTable = METRICS) -> MetricInfo:
     return MetricInfo(name, direction=direction)
 
 
+def declared_by(metric: object) -> list[MetricInfo]:
+    """The entries in the optional attribute `metric_info` of a user's metric."""
+    entries = getattr(metric, "metric_info", ())
+    if not (isinstance(entries, list | tuple) and all(isinstance(x, MetricInfo) for x in entries)):
+        raise InputError(f"A metric's metric_info must be a list of MetricInfo; got {entries!r}.")
+    return list(entries)
+
+
 def shown_by(command: str, table: MetricTable = METRICS) -> list[str]:
     """The metrics that `compare`, `report` or `score` shows by default, where they apply."""
     return [name for name, info in table.items() if info.headline or command in info.also_in]

@@ -1,32 +1,54 @@
 """The claims of Ovadia et al. (2019, §4-5), each with the rule that judges it."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from shiftbench.comparison.paired import direction
-from shiftbench.report import verdicts
-from shiftbench.report.gaps import Gap
+from shiftbench.comparison.intervals import Estimate, over_seeds, paired
+from shiftbench.core.set_kinds import CLEAN
+from shiftbench.metrics.table import HIGHER, LOWER, METRICS
 from shiftbench.report.subjects import Subjects, Untestable
-from shiftbench.report.verdicts import Judgement, Support
 
+HELD, NOT_HELD, UNDECIDED, NOT_TESTED = "held", "not held", "undecided", "not tested"
 LOW_ECE = 0.02
 CONFIDENT = 0.7
 MNIST = ("mnist", "mnist_small")
 
 
 @dataclasses.dataclass(frozen=True)
+class Support:
+    """An estimate that is above 0 if the claim is true."""
+
+    label: str
+    gap: Estimate
+
+
+@dataclasses.dataclass(frozen=True)
+class Judgement:
+    """`evidence` is in order from the least favourable; `reason` says why there is no decision."""
+
+    dataset: str
+    network: str
+    number: str
+    statement: str
+    rule: str
+    verdict: str
+    evidence: tuple[Support, ...] = ()
+    reason: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
 class Claim:
-    """It needs all of its evidence, or `most` of it. Without `datasets` it is about any."""
+    """It holds if all of its evidence does, or a `majority`. Empty `datasets` means any."""
 
     number: str
     statement: str
     rule: str
     evidence: Callable[[Subjects], Iterable[Support]]
-    most: bool = False
+    majority: bool = False
     datasets: tuple[str, ...] = ()
 
 
@@ -46,80 +68,94 @@ def _judged(claim: Claim, subjects: Subjects, dataset: str, network: str) -> Jud
         if claim.datasets and dataset not in claim.datasets:
             raise Untestable("It is a claim about another data set.")
         with np.errstate(invalid="ignore"):
-            evidence = verdicts.weakest_first(claim.evidence(subjects))
+            evidence = _weakest_first(claim.evidence(subjects))
         if not any(item.gap.seeds for item in evidence):
             raise Untestable("The runs that it compares have no seed and test sets in common.")
     except Untestable as lack:
-        return judgement(verdicts.NOT_TESTED, reason=str(lack))
-    few = min(item.gap.seeds for item in evidence) < 2
-    reason = "A figure with fewer than two seeds has no interval, and decides nothing." * few
-    return judgement(verdicts.verdict(evidence, most=claim.most), evidence, reason)
+        return judgement(NOT_TESTED, reason=str(lack))
+    reason = ""
+    if min(item.gap.seeds for item in evidence) < 2:
+        reason = "A figure with fewer than two seeds has no interval, and decides nothing."
+    return judgement(_verdict(evidence, majority=claim.majority), evidence, reason)
+
+
+def _verdict(evidence: Sequence[Support], *, majority: bool) -> str:
+    """Held if enough intervals are above 0; not held if so many are below that too few remain."""
+    needed = len(evidence) // 2 + 1 if majority else len(evidence)
+    signs = [item.gap.sign for item in evidence]
+    if signs.count(1) >= needed:
+        return HELD
+    return NOT_HELD if len(signs) - signs.count(-1) < needed else UNDECIDED
+
+
+def _weakest_first(evidence: Iterable[Support]) -> tuple[Support, ...]:
+    """Sort by the side of 0, then by the mean. NaN comes first among the undecided."""
+    return tuple(sorted(evidence, key=lambda x: (x.gap.sign, ~np.isnan(x.gap.mean), x.gap.mean)))
 
 
 def _worsens(metric: str, subjects: Subjects) -> Iterator[Support]:
+    direction = METRICS[metric].direction
     for name in map(subjects.name, subjects.methods):
-        clean = subjects.on("clean", metric, name)
-        for shift, ladder in subjects.ladders(metric, name).items():
+        clean = subjects.on(CLEAN, metric, name)
+        for shift, ladder in subjects.by_severity(metric, name).items():
             steps = np.append(0, ladder.index)
             centred = steps - steps.mean()
             slope = centred @ np.vstack([clean, ladder]) / (centred @ centred)
-            label = f"fitted {'fall' if direction(metric) > 0 else 'rise'} for {name} under {shift}"
-            yield Support(label, Gap.of(-direction(metric) * slope * steps.max()))
+            label = f"fitted {'fall' if direction == HIGHER else 'rise'} for {name} under {shift}"
+            yield Support(label, over_seeds(-direction * slope * steps.max()))
 
 
 def _calibrated_when_clean(subjects: Subjects) -> Iterator[Support]:
     name = subjects.name("temperature")
-    ece, floor = (subjects.on("clean", metric, name) for metric in ("ece", "ece_floor"))
-    yield Support("the limit minus its ECE", Gap.between(floor + LOW_ECE, ece))
+    ece, floor = (subjects.on(CLEAN, metric, name) for metric in ("ece", "ece_floor"))
+    yield Support("the limit minus its ECE", paired(floor + LOW_ECE, ece))
 
 
 def _calibrated_when_mild(subjects: Subjects) -> Iterator[Support]:
     name = subjects.name("temperature")
-    eces, floors = (subjects.ladders(metric, name) for metric in ("ece", "ece_floor"))
+    eces, floors = (subjects.by_severity(metric, name) for metric in ("ece", "ece_floor"))
     if not (mild := [shift for shift in floors if 1 in floors[shift].index]):
         raise Untestable("It needs severity 1.")
     for shift in mild:
         room = (floors[shift] + LOW_ECE - eces[shift]).iloc[0].to_numpy()
-        yield Support(f"the limit minus its ECE under {shift}", Gap.of(room))
+        yield Support(f"the limit minus its ECE under {shift}", over_seeds(room))
 
 
 def _temperature_loses(method: str, subjects: Subjects) -> Iterator[Support]:
     own, rival = subjects.name("temperature"), subjects.name(method)
-    owns, rivals = subjects.ladders("ece", own), subjects.ladders("ece", rival)
+    owns, rivals = subjects.by_severity("ece", own), subjects.by_severity("ece", rival)
     for shift, ladder in owns.items():
-        gap = Gap.of((ladder - rivals[shift]).iloc[-1].to_numpy())
+        gap = over_seeds((ladder - rivals[shift]).iloc[-1].to_numpy())
         yield Support(f"ece of {own} minus that of {rival}, strongest {shift}", gap)
 
 
 def _exceeds(metric: str, shift: str, high: str, low: str, subjects: Subjects) -> list[Support]:
     names = subjects.name(high), subjects.name(low)
-    gap = Gap.between(*(subjects.on(shift, metric, name) for name in names))
+    gap = paired(*(subjects.on(shift, metric, name) for name in names))
     return [Support(f"{shift} {metric} of {names[0]} minus that of {names[1]}", gap)]
 
 
-def _extreme(metric: str, shift: str, method: str, sign: int, subjects: Subjects) -> list[Support]:
-    """That `method` is above each of the others, or with `sign` -1 below."""
+def _extreme(metric: str, shift: str, method: str, side: int, subjects: Subjects) -> list[Support]:
+    """That `method` is HIGHER than each of the others, or LOWER."""
     subjects.name(method)
-    pairs = [(method, rival)[::sign] for rival in subjects.methods if rival != method]
-    if not pairs:
+    if not (rivals := [rival for rival in subjects.methods if rival != method]):
         raise Untestable(f"It needs others of the paper's methods beside {method}.")
+    pairs = [(method, rival) if side == HIGHER else (rival, method) for rival in rivals]
     return [item for high, low in pairs for item in _exceeds(metric, shift, high, low, subjects)]
 
 
 def _ensemble_leads(subjects: Subjects) -> Iterator[Support]:
     for metric in ("accuracy", "nll", "brier", "ece"):
-        leads = _extreme(metric, "shifted", "ensemble", direction(metric), subjects)
-        yield verdicts.weakest_first(leads)[0]
+        leads = _extreme(metric, "shifted", "ensemble", METRICS[metric].direction, subjects)
+        yield _weakest_first(leads)[0]
 
 
 def _five_suffice(subjects: Subjects) -> Iterator[Support]:
-    names = [
-        subjects.name("deterministic"),
-        *(subjects.name("ensemble", members=x) for x in (5, 10)),
-    ]
+    names = [subjects.name("deterministic")]
+    names += [subjects.name("ensemble", members=size) for size in (5, 10)]
     one, five, ten = (subjects.on("shifted", "brier", name) for name in names)
-    yield Support("the gain of 10 members", Gap.between(one, ten))
-    yield Support("the gain of 5 minus half that of 10", Gap.between(one - five, (one - ten) / 2))
+    yield Support("the gain of 10 members", paired(one, ten))
+    yield Support("the gain of 5 minus half that of 10", paired(one - five, (one - ten) / 2))
 
 
 def _confident_on_letters(subjects: Subjects) -> Iterator[Support]:
@@ -127,7 +163,7 @@ def _confident_on_letters(subjects: Subjects) -> Iterator[Support]:
         raise Untestable("It needs notMNIST as an OOD set.")
     for name in map(subjects.name, subjects.methods):
         confidence = subjects.on(letters, "confidence", name)
-        yield Support(f"confidence of {name} minus {CONFIDENT}", Gap.of(confidence - CONFIDENT))
+        yield Support(f"confidence of {name} minus {CONFIDENT}", over_seeds(confidence - CONFIDENT))
 
 
 def _lacking(reason: str, subjects: Subjects) -> list[Support]:
@@ -196,7 +232,7 @@ CLAIMS = (
         "Over all shifted sets, the ensemble must beat each other method on three of accuracy, "
         "NLL, Brier score and ECE. Shown for each is its weakest lead.",
         _ensemble_leads,
-        most=True,
+        majority=True,
     ),
     Claim(
         "3b",
@@ -233,14 +269,14 @@ CLAIMS = (
         "5a",
         "On MNIST, SVI has the worst clean accuracy.",
         "Its clean accuracy must be below that of each other method.",
-        partial(_extreme, "accuracy", "clean", "svi", -1),
+        partial(_extreme, "accuracy", CLEAN, "svi", LOWER),
         datasets=MNIST,
     ),
     Claim(
         "5b",
         "On MNIST, SVI has the best Brier score under shift.",
         "Its Brier score over all shifted sets must be below that of each other method.",
-        partial(_extreme, "brier", "shifted", "svi", -1),
+        partial(_extreme, "brier", "shifted", "svi", LOWER),
         datasets=MNIST,
     ),
     Claim(
@@ -248,7 +284,7 @@ CLAIMS = (
         "Most methods stay confident on notMNIST.",
         f"More than half of the methods must have a mean confidence above {CONFIDENT} there.",
         _confident_on_letters,
-        most=True,
+        majority=True,
         datasets=MNIST,
     ),
 )

@@ -10,12 +10,12 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
 from shiftbench.comparison import table
-from shiftbench.comparison.grid import CONTENDER, Grid, metric_names
-from shiftbench.comparison.paired import direction
+from shiftbench.comparison.grid import CONTENDER, metric_names
 from shiftbench.comparison.table import Comparison
 from shiftbench.core import tables
-from shiftbench.figures import canvas, style
-from shiftbench.store.results import LAST
+from shiftbench.core.set_kinds import SetKind, bare_name
+from shiftbench.figures import style
+from shiftbench.store.results import LAST, present
 
 NOT_CHOSEN = ("examples", "ece_floor", "infinite_nll_rows", *LAST)
 SUMMARY = "each shift's mean, and OOD"
@@ -24,11 +24,11 @@ Json = dict[str, Any]
 
 
 def explorer(rows: pd.DataFrame, summaries: Sequence[Comparison]) -> Json:
-    """Of one data set: the overview, and for each metric a view for each choice of shift.
+    """One data set's overview table, and a view (table and chart) for each metric and shift.
 
     A view has `columns`, and a column has a cell for each of the `methods`, by name.
     """
-    names = [x for x in metric_names(rows) if x not in NOT_CHOSEN and rows[x].notna().any()]
+    names = [name for name in present(rows, metric_names(rows)) if name not in NOT_CHOSEN]
     pooled = (rows.suite != "").any()
     ways = ("severity", "set", "shift") if pooled else ("severity", "shift")
     made = [[table.comparisons(rows, [name], by=by) for by in ways] for name in names]
@@ -47,66 +47,47 @@ def explorer(rows: pd.DataFrame, summaries: Sequence[Comparison]) -> Json:
 
 def _metric(*comparisons: Comparison) -> Json:
     *by_severity, by_shift = comparisons
-    ladders = {view["name"]: view for x in by_severity for view in _ladders(x)}
-    summary = _view(by_shift, SUMMARY, by_shift.grid.lines.index)
+    views = {view["name"]: view for x in by_severity for view in _shift_views(x)}
+    summary = {"name": SUMMARY, "notes": by_shift.notes(), "columns": _columns(by_shift)}
     metric = by_shift.grid.metric
-    return {
-        "name": metric,
-        "label": canvas.metric_name(metric),
-        "better": direction(metric),
-        "views": [*ladders.values(), summary],
-    }
+    about = {"name": metric.name, "label": metric.label, "better": metric.direction}
+    return about | {"views": [*views.values(), summary]}
 
 
-def _ladders(comparison: Comparison) -> Iterator[Json]:
-    lines = comparison.grid.lines
-    clean = lines[lines["shift"] == "clean"]
+def _shift_views(comparison: Comparison) -> Iterator[Json]:
+    """For each shift, a view of the clean set followed by the shift's severities."""
+    lines, columns, notes = comparison.grid.lines, _columns(comparison), comparison.notes()
+    clean = [columns[line] for line in lines.index[SetKind.CLEAN.mask(lines)]]
     for shift, own in lines[lines.severity > 0].groupby("shift", sort=False):
-        view = _view(comparison, str(shift), [*clean.index, *own.index])
-        for column in view["columns"][len(clean) :]:
-            column["name"] = column["name"].removeprefix(f"{shift} ")
-        yield view | {"severities": [0] * len(clean) + own.severity.tolist()}
-
-
-def _view(comparison: Comparison, name: str, lines: Sequence[int]) -> Json:
-    columns = [_column(comparison, line) for line in lines]
-    return {"name": name, "notes": comparison.notes(), "columns": columns}
+        shifted = [columns[i] | {"name": x.removeprefix(f"{shift} ")} for i, x in own.name.items()]
+        severities = [0] * len(clean) + own.severity.tolist()
+        yield {"name": shift, "notes": notes, "columns": clean + shifted, "severities": severities}
 
 
 def _overview(summary: Comparison) -> Iterator[Json]:
-    group = canvas.metric_name(summary.grid.metric)
-    for line, shift in enumerate(summary.grid.lines["shift"]):
-        yield _column(summary, line) | {"group": group, "name": shift.removeprefix("ood/")}
+    for column, shift in zip(_columns(summary), summary.grid.lines["shift"], strict=True):
+        yield column | {"group": summary.grid.metric.label, "name": bare_name(shift)}
 
 
-def _column(comparison: Comparison, line: int) -> Json:
-    mean, margin, _, seeds = (x[line] for x in comparison.estimate)
-    most = comparison.estimate.seeds.max()
-    cells = [
-        {
-            "method": comparison.grid.contenders.name[at],
-            "mean": _finite(mean[at]),
-            "margin": _finite(margin[at]),
-            "text": tables.number(mean[at]),
-            "spread": f"± {tables.number(margin[at])}" * math.isfinite(margin[at])
-            + f" ({seeds[at]})" * bool(seeds[at] < most),
-            "best": bool(comparison.best[line, at]),
-        }
-        for at in np.flatnonzero(seeds)
-    ]
-    return {
-        "name": comparison.grid.lines.name[line],
-        "better": direction(comparison.grid.metric),
-        "cells": cells,
-        "floor": _floor(comparison.grid, line),
-    }
-
-
-def _floor(grid: Grid, line: int) -> str:
-    """The noise floor of ECE, as the mean over the line's runs."""
-    if grid.metric != "ece" or "ece_floor" not in grid.rows:
-        return ""
-    return tables.number(grid.rows.ece_floor[grid.rows.line == line].mean())
+def _columns(comparison: Comparison) -> list[Json]:
+    """A column for each line. Its `floor` is the mean noise floor, where the metric is ECE."""
+    grid, texts, columns = comparison.grid, comparison.cells(), []
+    names, estimate = grid.contenders.name.tolist(), comparison.estimate
+    mean, margin, seeds = estimate.mean, estimate.margin, estimate.seeds
+    for line, name in enumerate(grid.lines.name):
+        cells = []
+        for at in np.flatnonzero(seeds[line]):
+            text, _, spread = texts[line, at].partition(" ")
+            numbers = {"mean": _finite(mean[line, at]), "margin": _finite(margin[line, at])}
+            shown = {"text": text, "spread": spread, "best": bool(comparison.best[line, at])}
+            cells.append({"method": names[at], **numbers, **shown})
+        floor = ""
+        if comparison.has_floor:
+            floor = tables.number(grid.rows.ece_floor[grid.rows.line == line].mean())
+        columns.append(
+            {"name": name, "better": grid.metric.direction, "cells": cells, "floor": floor}
+        )
+    return columns
 
 
 def _finite(value: float) -> float | None:

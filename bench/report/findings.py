@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from shiftbench.comparison.paired import direction
+from shiftbench.comparison.grid import POOLED, Grid
+from shiftbench.comparison.intervals import paired
+from shiftbench.comparison.paired import ranking
 from shiftbench.comparison.table import Comparison, comparisons
-from shiftbench.figures import canvas
-from shiftbench.report.gaps import Gap
+from shiftbench.core.set_kinds import CLEAN, SetKind
+from shiftbench.metrics.table import HIGHER, NEITHER, shown_by
+from shiftbench.store.results import metric_table, present
 
-SUMMARY_METRICS = ("accuracy", "auc", "rmse", "nll", "brier", "crps", "ece", "ood_auroc")
 MAX_NAMED = 4
 
 
@@ -23,69 +25,62 @@ class Finding:
 
 
 def summaries(results: pd.DataFrame) -> list[Comparison]:
-    """The headline metrics that the results have, on clean, all shifted and each OOD set."""
-    metrics = [name for name in SUMMARY_METRICS if name in results and results[name].notna().any()]
-    return comparisons(results, metrics, by="all")
+    """The headline metrics that have a direction, on clean, all shifted and each OOD set."""
+    table = metric_table(results)
+    metrics = [name for name in shown_by("report", table) if table[name].direction != NEITHER]
+    return comparisons(results, present(results, metrics), by="all")
 
 
 def findings(results: pd.DataFrame) -> list[Finding]:
-    """For each data set in the table of `load_results`."""
+    """A finding for each data set and headline metric in the table of `load_results`."""
     return [of_summary(summary) for summary in summaries(results)]
 
 
 def of_summary(summary: Comparison) -> Finding:
-    metric = summary.grid.metric
-    lines = np.flatnonzero(summary.estimate.seeds.any(axis=1)).tolist()
-    sentences = [_leader(summary, line) for line in lines]
-    sentences += _under_shift(summary)
-    if metric == "ece" and "ece_floor" in summary.grid.rows:
-        sentences += _against_the_floor(summary)
-    return Finding(summary.grid.dataset, canvas.metric_name(metric), tuple(sentences))
-
-
-def _leader(summary: Comparison, line: int) -> str:
-    grid, better = summary.grid, direction(summary.grid.metric)
-    names, values = grid.contenders.name.to_numpy(), grid.values[line]
-    present = np.flatnonzero(summary.estimate.seeds[line])
-    first, *rest = present[np.argsort(-better * summary.estimate.mean[line, present], stable=True)]
-    where, figure = _place(grid.lines.iloc[line]), Gap.of(values[first])
-    if not rest:
-        return f"{where}, {names[first]} scores {figure}{' with one seed' * (figure.seeds == 1)}."
-    opening = f"{where}, {names[first]} has the {'highest' if better > 0 else 'lowest'} mean"
-    if figure.seeds == 1:
-        return f"{opening} ({figure}), but with one seed that may be chance."
-    leads = {x: Gap.between(better * values[first], better * values[x]) for x in rest}
-    if level := [names[x] for x, lead in leads.items() if lead.sign <= 0]:
-        others = "any other" if len(level) == len(rest) > 1 else _listed(level)
-        return f"{opening} ({figure}), but the seeds cannot tell it from {others}."
-    return (
-        f"{where}, {names[first]} is best ({figure}), "
-        f"ahead of {names[rest[0]]} by {leads[rest[0]]}."
-    )
-
-
-def _under_shift(summary: Comparison) -> Iterator[str]:
     grid = summary.grid
-    clean, shifted = (
-        grid.values[grid.lines["shift"] == "clean"],
-        grid.values[grid.lines.severity < 0],
-    )
+    lines = np.flatnonzero(grid.estimate.seeds.any(axis=1)).tolist()
+    sentences = [f"{_place(grid.lines.iloc[line])}, {_leader(grid, line)}." for line in lines]
+    sentences += _under_shift(grid)
+    if grid.metric.name == "ece" and "ece_floor" in grid.rows:
+        sentences += _against_the_floor(grid)
+    return Finding(grid.dataset, grid.metric.label, tuple(sentences))
+
+
+def _leader(grid: Grid, line: int) -> str:
+    """Say who has the best mean on a line, and whether the lead is established."""
+    order, lead, _ = ranking(grid)
+    names, seeds = grid.contenders.name, grid.estimate.seeds[line]
+    first, *rest = (x for x in order[line] if seeds[x])
+    score = grid.estimate.at(line, first).text()
+    if not rest:
+        return f"{names[first]} scores {score}" + (" with one seed" if seeds[first] == 1 else "")
+    extreme = "highest" if grid.metric.direction == HIGHER else "lowest"
+    opening = f"{names[first]} has the {extreme} mean ({score})"
+    if seeds[first] == 1:
+        return f"{opening}, but with one seed that may be chance"
+    if level := [names[x] for x in rest if lead.at(line, x).sign <= 0]:
+        others = "any other" if len(level) == len(rest) > 1 else _listed(level)
+        return f"{opening}, but the seeds cannot tell it from {others}"
+    margin = lead.at(line, rest[0]).text()
+    return f"{names[first]} is best ({score}), ahead of {names[rest[0]]} by {margin}"
+
+
+def _under_shift(grid: Grid) -> Iterator[str]:
+    clean = grid.values[SetKind.CLEAN.mask(grid.lines)]
+    shifted = grid.values[grid.lines.severity == POOLED]
     if len(clean) == len(shifted) == 1:
-        changes = [x for x in map(Gap.between, shifted[0], clean[0]) if x.seeds]
+        changes = [x for x in map(paired, shifted[0], clean[0]) if x.seeds]
         judged = [x for x in changes if x.seeds > 1]
-        which = " with several seeds" * (len(judged) < len(changes))
+        which = " with several seeds" if len(judged) < len(changes) else ""
         for sign, verb in ((-1, "worse"), (1, "better")):
-            if count := sum(x.sign * direction(grid.metric) == sign for x in judged):
+            if count := sum(x.sign * grid.metric.direction == sign for x in judged):
                 yield f"Shift clearly makes it {verb} for {_share(count, len(judged))}{which}."
 
 
-def _against_the_floor(summary: Comparison) -> Iterator[str]:
-    grid = summary.grid
-    for line in np.flatnonzero(grid.lines["shift"] == "clean"):
+def _against_the_floor(grid: Grid) -> Iterator[str]:
+    for line in np.flatnonzero(SetKind.CLEAN.mask(grid.lines)):
         floors = grid.of("ece_floor")[line]
-        gaps = dict(
-            zip(grid.contenders.name, map(Gap.between, grid.values[line], floors), strict=True)
-        )
+        gaps = dict(zip(grid.contenders.name, map(paired, grid.values[line], floors), strict=True))
         if any(gap.seeds for gap in gaps.values()):
             yield (
                 "On clean data even a perfectly calibrated model would score about "
@@ -98,9 +93,9 @@ def _against_the_floor(summary: Comparison) -> Iterator[str]:
 
 
 def _place(line: pd.Series) -> str:
-    if line.severity < 0:
+    if line.severity == POOLED:
         return f"Averaged over {line.sets} shifted sets" if line.sets > 1 else "On the shifted set"
-    return "On clean data" if line["name"] == "clean" else f"On {line['name']}"
+    return "On clean data" if line["name"] == CLEAN else f"On {line['name']}"
 
 
 def _share(count: int, total: int) -> str:

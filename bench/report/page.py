@@ -82,6 +82,7 @@ def _section(rows: pd.DataFrame, results_dir: Path | None) -> dict[str, Any]:
 
 
 def _drawn(entry: Entry, folder: Path) -> Picture:
+    """Draw a figure, and save it in `folder` as PDF and PNG."""
     figure, files = entry.draw(), {"pdf": io.BytesIO(), "png": io.BytesIO()}
     for form, content in files.items():
         figure.savefig(content, format=form, dpi=DOTS_PER_INCH)

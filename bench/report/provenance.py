@@ -14,7 +14,7 @@ from shiftbench.store.runs import run_folder
 
 @dataclasses.dataclass(frozen=True)
 class Provenance:
-    """Of one data set: the settings that all runs share, each contender's others, and versions."""
+    """The settings that all runs on a data set share, each contender's own, and the versions."""
 
     shared: dict[str, str]
     own: list[tuple[str, dict[str, str]]]
@@ -42,7 +42,7 @@ def _texts(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _versions(records: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    """Every value that each field has, and of the times only the first and last."""
+    """List each field's distinct values; `created` becomes a range of times."""
     table = pd.DataFrame(map(_texts, records))
     found = {name: sorted(values.dropna().unique()) for name, values in table.items()}
     times = found.pop("created", [])

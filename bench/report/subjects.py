@@ -1,4 +1,4 @@
-"""The runs that stand for the methods of Ovadia et al. (2019), as figures for each seed."""
+"""Find the runs of the methods of Ovadia et al. (2019), and look up their metrics by seed."""
 
 import functools
 import re
@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from shiftbench.comparison.grid import Grid, contender_name, grids
+from shiftbench.core.set_kinds import SetKind, bare_name
+from shiftbench.store.results import present
 
 METHODS = ("deterministic", "temperature", "ensemble", "mc_dropout", "ll_dropout", "svi", "ll_svi")
 JUDGED_UP_TO = {"rotation": 90, "translation": 14}
@@ -18,7 +20,7 @@ class Untestable(Exception):
 
 
 class Subjects:
-    """Of one data set and network. Every figure is an array over the same seeds."""
+    """The paper's methods on one data set and network. All arrays are over the same seeds."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self._rows = rows[rows.method.isin(METHODS)]
@@ -49,15 +51,15 @@ class Subjects:
         return contender_name(runs.iloc[0])
 
     def on(self, shift: str, metric: str, name: str) -> np.ndarray:
-        """[seed] on `clean`, an OOD set, or the mean over all `shifted` sets."""
+        """A contender's metric [seed] on `clean`, on an OOD set, or averaged over `shifted`."""
         grid = self._grid(metric, "all")
         lines = grid.lines.index[grid.lines["shift"] == shift]
         if len(lines) != 1:
             raise Untestable(f"It needs {metric} on {shift} data, the same for all runs.")
         return self._values(grid, name)[lines[0]]
 
-    def ladders(self, metric: str, name: str) -> dict[str, pd.DataFrame]:
-        """For each shift or suite, [severity, seed] as far as it is judged."""
+    def by_severity(self, metric: str, name: str) -> dict[str, pd.DataFrame]:
+        """A contender's metric [severity, seed] under each shift or suite, within JUDGED_UP_TO."""
         grid = self._grid(metric, "severity")
         lines, values = grid.lines, self._values(grid, name)
         judged = lines[(lines.severity > 0) & ~(lines.amount > lines["shift"].map(JUDGED_UP_TO))]
@@ -69,18 +71,19 @@ class Subjects:
         }
 
     def ood_set(self, pattern: str) -> str | None:
-        found = (x for x in self._rows["shift"].unique() if re.match(f"(?i)ood/.*{pattern}", x))
-        return next(found, None)
+        """The stored name of the first OOD set that matches a regular expression."""
+        names = self._rows["shift"][SetKind.OOD.mask(self._rows)].unique()
+        return next((x for x in names if re.search(pattern, bare_name(x), re.IGNORECASE)), None)
 
     def _make_grid(self, metric: str, by: str) -> Grid:
-        if metric not in self._rows or self._rows[metric].isna().all():
+        if not present(self._rows, [metric]):
             raise Untestable(f"It needs {metric}.")
         return grids(self._rows, metric, by)[0]
 
     def _values(self, grid: Grid, name: str) -> np.ndarray:
         """[line, seed]; a grid has only the seeds and contenders that have its metric."""
         values = np.full((len(grid.lines), len(self._seeds)), np.nan)
-        seeds = np.isin(self._seeds, self._rows.seed[self._rows[grid.metric].notna()])
+        seeds = np.isin(self._seeds, self._rows.seed[self._rows[grid.metric.name].notna()])
         for contender in np.flatnonzero(grid.contenders.name == name):
             values[:, seeds] = grid.values[:, contender]
         return values

@@ -13,6 +13,7 @@ from shiftbench.methods.calibration.calibrator import Calibrator
 from shiftbench.methods.method import Method
 from shiftbench.methods.training.recipe import Recipe, TrainSettings
 from shiftbench.metrics.evidence import Metric
+from shiftbench.metrics.table import declared_by
 from shiftbench.runner.validate import check_settings, check_static
 from shiftbench.settings.compose import Config
 from shiftbench.settings.instantiate import build, call
@@ -56,6 +57,7 @@ class Experiment:
                 raise InputError(f"A shift cannot be named {name!r}.")
         for name, metric in self.metrics.items():
             check_kind(f"metric.{name}", metric, Callable)
+            declared_by(metric)
         if self.batch_size is not None:
             check_count("eval.batch_size", self.batch_size, max_value=1_000_000)
 

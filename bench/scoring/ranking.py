@@ -11,6 +11,7 @@ from typing import Any
 from shiftbench.core import tables
 from shiftbench.core.errors import InputError
 from shiftbench.methods.calibration.calibrator import fitted_scalars
+from shiftbench.metrics.table import METRICS
 from shiftbench.scoring.assess import FOLDS
 from shiftbench.scoring.calibrate import Calibration
 from shiftbench.scoring.scorer import Scored, Scorer
@@ -180,7 +181,7 @@ def _by_set(rows: MetricsBySet, shown: list[str], ranking: dict[str, float]) -> 
         **({"calibrator": calibrators} if len(set(calibrators)) > 1 else {}),
     }
     columns = {
-        tables.SHORT_NAMES[name]: [tables.number(row.get(name, math.nan)) for row in rows.values()]
+        METRICS[name].short: [tables.number(row.get(name, math.nan)) for row in rows.values()]
         for name in shown
         if any(name in row for row in rows.values())
     }

@@ -4,7 +4,10 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from shiftbench.methods.predictions.categorical import apart_from
 from shiftbench.metrics.evidence import BlockedPredictions, Metric
+from shiftbench.metrics.summary import RESERVED
+from shiftbench.metrics.table import declared_by
 from shiftbench.scoring.assess import Assessor, Scorable
 from shiftbench.store.keys import fingerprint
 from shiftbench.store.runs import Row, RunFolder
@@ -33,7 +36,19 @@ def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) ->
         before = stored.get(item.key, {})
         measured = before.get("measured", {}) | keys
         identity = {"test_set": item.key, "examples": len(outcomes.predicted), "measured": measured}
+        if declared := before.get("metric_info", {}) | _declarations(assessor):
+            identity["metric_info"] = declared
         yield before | identity | columns | item.about | common
+
+
+def _declarations(assessor: Assessor) -> Row:
+    """What the metrics declare of their columns, under the names that those get in a row."""
+    declared: Row = {}
+    for name, metric in assessor.metrics.items():
+        own = {info.name: dataclasses.asdict(info) for info in declared_by(metric)}
+        prefix = name if name.isidentifier() else "metric"
+        declared |= apart_from({*RESERVED, *declared}, own, prefix=prefix)
+    return declared
 
 
 def metric_keys(metrics: dict[str, Metric]) -> dict[str, str]:

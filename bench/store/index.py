@@ -17,10 +17,10 @@ from shiftbench.store.runs import Row, RunFolder, run_folder
 def stored_rows(
     results_dir: Path, *, remember: bool = False, unreadable: list[str] | None = None
 ) -> pd.DataFrame:
-    """Rows beside their run's labels, `data`, `code` and `settings`, and their request's `time`.
+    """Read every run's rows, with its labels, `data`, `code`, `settings` and request `time`.
 
-    `stamp` is the state of the run's folder. A folder that has changed since the copy is read anew.
-    One that cannot be read is an error, or a message in `unreadable` where that is given.
+    Only folders whose `stamp` differs from that in the cached copy are read; `remember` updates
+    the copy. An unreadable folder raises, or adds a message to `unreadable` where that is given.
     """
     stamps = _stamps(results_dir / "runs")
     copy = Paths(results_dir).rows
@@ -49,7 +49,7 @@ def stored_rows(
 
 
 def _stamps(runs: Path) -> dict[str, str]:
-    """For each folder that holds rows, the names, sizes and times of its records."""
+    """For each folder that holds rows, the names, sizes and times of its JSON files."""
     stamps = {}
     for folder in os.scandir(runs) if runs.is_dir() else ():
         records = (
@@ -83,6 +83,7 @@ def _rows(folder: RunFolder, stamp: str) -> list[Row]:
     return [
         {"inputs": None}
         | {name: value for name, value in row.items() if name != "measured"}
+        | ({"metric_info": json.dumps(row["metric_info"])} if "metric_info" in row else {})
         | about
         | {"time": request.time, "command": request.command or run.command}
         for request in requests

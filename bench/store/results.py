@@ -1,25 +1,28 @@
 """The results table: a view of the run folders, with a row for each run and test set."""
 
 import dataclasses
+import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
 
-from shiftbench.core import atomic
+from shiftbench.core import atomic, set_kinds
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.readers import files
-from shiftbench.metrics.summary import HEADLINE
+from shiftbench.metrics.table import LEADING_COLUMNS, METRICS, MetricInfo, MetricTable
 from shiftbench.store import index, outdated
 from shiftbench.store.locks import Locks
 from shiftbench.store.paths import Paths
 from shiftbench.store.runs import FAMILY, SETS, Labels
 
 LABELS = tuple(field.name for field in dataclasses.fields(Labels))
-FIRST = ("run", *LABELS, *SETS, "examples", *HEADLINE)
+FIRST = ("run", *LABELS, *SETS, "examples", *LEADING_COLUMNS)
 COSTS = ("parameters", "passes", "train_seconds", "predict_seconds")
 LAST = ("val_nll", *COSTS, "unit", "suite", "device", "inputs", "test_set")
 WORDS = ("run", *FAMILY, "variant", "shift", "unit", "suite", "device", "test_set")
@@ -35,13 +38,33 @@ def load_results(results_dir: str | Path = "results") -> pd.DataFrame:
 
 
 def table_of(stored_rows: pd.DataFrame) -> pd.DataFrame:
-    return _arranged(outdated.current(stored_rows) if len(stored_rows) else stored_rows)
+    """The results table for the rows of `index.stored_rows`."""
+    if stored_rows.empty:
+        return _arranged(stored_rows)
+    if present(stored_rows, ["metric_info"]):  # The newest declaration holds for every row.
+        newest = _declarations(stored_rows.sort_values("time"))
+        stored_rows = stored_rows.assign(metric_info=json.dumps(newest))
+    return _arranged(outdated.current(stored_rows))
+
+
+def metric_table(results: pd.DataFrame) -> MetricTable:
+    """The built-in metrics, followed by those that users' metrics declared in these results."""
+    try:
+        own = {x: MetricInfo(**entry | {"name": x}) for x, entry in _declarations(results).items()}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The column 'metric_info' of the results is damaged: {error}") from error
+    return {**METRICS, **own}
+
+
+def present(results: pd.DataFrame, metrics: Iterable[str]) -> list[str]:
+    """Those of `metrics` that have a value in some row."""
+    return [name for name in metrics if name in results and results[name].notna().any()]
 
 
 def write_results(results_dir: Path) -> pd.DataFrame:
     """Rebuild results.csv, and return its table.
 
-    Processes take turns from the reading on, so an older table never replaces a newer one.
+    The lock covers reading as well as writing, so an older table never replaces a newer one.
     """
     with Locks(Paths(results_dir).locks) as locks:
         locks.acquire("table", wait=True)
@@ -67,13 +90,18 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
 
 def in_set_order(table: pd.DataFrame, *, within: tuple[str, ...] = ()) -> pd.DataFrame:
     """Clean data first, then each shift by severity, then the OOD sets."""
-    shift = table["shift"].astype(str)
-    kind = (shift != "clean").astype(int) + shift.str.startswith("ood/")
+    kind = set_kinds.kinds(table["shift"])
     return table.assign(kind=kind).sort_values([*within, "kind", *SETS]).drop(columns="kind")
 
 
+def _declarations(rows: pd.DataFrame) -> dict[str, Any]:
+    texts = rows.metric_info.dropna().drop_duplicates(keep="last") if "metric_info" in rows else ()
+    return {name: entry for text in texts for name, entry in dict(json.loads(text)).items()}
+
+
 def _arranged(table: pd.DataFrame) -> pd.DataFrame:
-    others = [x for x in sorted(set(table.columns) - {*FIRST, *LAST}) if table[x].notna().any()]
+    """With the columns, types and order of results.csv."""
+    others = present(table, sorted(set(table.columns) - {*FIRST, *LAST}))
     table = table.reindex(columns=[*FIRST, *others, *LAST]).astype({"amount": float})
     missing = [name for name in (*WORDS, "inputs") if table[name].dtype == np.float64]
     table = table.astype(dict.fromkeys(missing, object)).fillna(dict.fromkeys(WORDS, ""))
@@ -84,7 +112,7 @@ def _from_csv(path: Path) -> pd.DataFrame:
     read = files.read_table(path, expected=re.compile("|".join(FIRST)), max_values=10**9)
     if missing := [name for name in (*LABELS, *SETS, "run") if name not in read.frame]:
         raise InputError(f"{path} is not a table of results: it has no column '{missing[0]}'.")
-    words = [name for name in read.frame if name in (*WORDS, "inputs", "renew")]
+    words = [name for name in read.frame if name in (*WORDS, "inputs", "renew", "metric_info")]
     numbers = [name for name in read.frame if name not in words]
     table = pd.DataFrame(read.numbers(numbers, missing=True), columns=numbers)
     for name in words:

@@ -120,6 +120,14 @@ def test_findings_claim_a_lead_only_where_the_paired_interval_does(file_runs):
     assert "cannot tell it from erratic." in said(table, "accuracy")
 
 
+def test_findings_and_marks_agree_where_methods_share_no_seed(file_runs):
+    file_runs("behind", error_of(0.4, 0.05))
+    table = file_runs("ahead", error_of(0.1, 0.05))
+    table.loc[table.method == "ahead", "seed"] += 10
+    assert findings.summaries(table)[0].best[0].tolist() == [True, False]
+    assert "On clean data, ahead is best" in said(table, "accuracy")
+
+
 def test_methods_with_one_seed_are_not_counted_as_unharmed(
     file_runs, command, tmp_path, without_figures
 ):
