@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -49,3 +50,24 @@ def test_list_describes_every_option_within_100_columns(command):
     assert len(lines) == sum(len(options_of(group)) for group in (*GROUPS, "study"))
     assert all(len(line) <= 100 and len(line.split()) > 3 for line in lines)
     assert "mc_dropout" in [line.split()[0] for line in command("list", "method")[1].splitlines()]
+
+
+def test_the_library_leaves_its_callers_process_alone(tmp_path):
+    program = """
+import gc, os, signal, sys, warnings
+import jax, scipy.optimize, sklearn.datasets, shiftbench
+
+def state():
+    handlers = [signal.getsignal(x) for x in (signal.SIGINT, signal.SIGTERM)]
+    collector = gc.get_threshold(), gc.get_freeze_count(), gc.isenabled()
+    variables = {name: x for name, x in os.environ.items() if name.startswith(("JAX", "XLA"))}
+    own = dict(jax.config.values), variables, list(sys.path), warnings.showwarning
+    return handlers, collector, own
+
+before = state()
+shiftbench.run("dataset=breast_cancer", "train.epochs=1", "shift=none", config_dir=".")
+shiftbench.score(labels=[0], probs=[[0.5, 0.5]])
+assert state() == before
+"""
+    plain = {name: x for name, x in os.environ.items() if not name.startswith("JAX_")}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, env=plain)

@@ -11,6 +11,7 @@ import pandas as pd
 from shiftbench.core import progress
 from shiftbench.core.errors import InputError, check_choice, check_count
 from shiftbench.core.problems import check_suits
+from shiftbench.core.set_kinds import CLEAN
 from shiftbench.datasets.dataset import Dataset, Split
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.methods.calibration.calibrator import Uncalibrated
@@ -122,18 +123,17 @@ def fit(experiment: Experiment, data: Dataset, steps: int) -> Predict:
     needed = math.ceil(steps / batches.batch_shape(base, len(data.train))[0])
     longer = dataclasses.replace(base.training, epochs=max(base.training.epochs, needed))
     recipes = experiment.method.recipes(dataclasses.replace(base, training=longer))
-    trained = {}
-    for group in grouped(recipes, lambda recipe: recipe.program()):
-        for recipe, result in zip(group, loop.train(group, data), strict=True):
-            if isinstance(result, InputError):
-                raise result
-            trained[recipe] = result
+    trained = []
+    for result in loop.train(recipes, data):
+        if isinstance(result, InputError):
+            raise result
+        trained.append(result)
     size = evaluator.batch_size(experiment.batch_size, data)
-    predictor = experiment.method.predictor([trained[recipe] for recipe in recipes], data)
+    predictor = experiment.method.predictor(trained, data)
     ready = evaluator.compile_predictor(predictor, (size, *data.task.shape))
 
     def predict(split: Split) -> Prediction:
-        ((prediction, _),) = evaluator.predict([ready], TestSet("clean", split), size)
+        ((prediction, _),) = evaluator.predict([ready], TestSet(CLEAN, split), size)
         if np.isnan(prediction.log_probs).any():
             raise loop.diverged(base, "the predictions hold NaN")
         return prediction

@@ -36,6 +36,7 @@ def corrupt(
 
     >>> corrupt(batch, "fog", 3, channels="first")  # doctest: +SKIP
     """
+    devices.start()
     shift = _shift(name)
     check_count(f"The severity of {name}", severity, max_value=shift.severities)
     check_count("seed", seed, min_value=0, max_value=2**32 - 1)

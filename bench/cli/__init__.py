@@ -1,1 +1,1 @@
-"""The commands. Each imports what it needs only when it runs, so most never wait for JAX."""
+"""The command line: a module for each command, which is imported only when it is chosen."""

@@ -2,10 +2,15 @@
 
 import argparse
 
-from shiftbench.cli.run import add_config_dir
+from shiftbench.active_learning.loop import Schedule, acquire
+from shiftbench.active_learning.summary import text, write
+from shiftbench.core import progress
 from shiftbench.core.errors import InputError
-
-HELP = "active learning: accuracy against labels, as a measure chooses them"
+from shiftbench.runner.experiment import experiments_of
+from shiftbench.settings.compose import compose, keys_of, refuse
+from shiftbench.settings.options import importable
+from shiftbench.store.keys import describe, digest
+from shiftbench.store.runs import run_id
 
 DEFAULTS = {"method": "mc_dropout", "seed": "0,1,2"}
 COUNTS = {
@@ -34,16 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             f"--{name}", type=int, default=default, metavar="N", help=f"{what} (default: {default})"
         )
-    add_config_dir(parser)
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from shiftbench.active_learning.summary import text, write
-    from shiftbench.api.experiments import set_up_jax
-    from shiftbench.core import progress
-    from shiftbench.settings.compose import compose, keys_of, refuse
-    from shiftbench.store.keys import describe, digest
-    from shiftbench.store.runs import run_id
 
     settings = arguments.settings
     unused = ("shift", "severities", "ood", "metric")
@@ -51,19 +49,17 @@ def main(arguments: argparse.Namespace) -> None:
     given = keys_of(settings)
     defaults = [f"{key}={value}" for key, value in DEFAULTS.items() if key not in given]
     configs = compose([*defaults, *settings], multirun=True, config_dirs=arguments.config_dir)
-    set_up_jax()
-    from shiftbench.active_learning.loop import Schedule, acquire
-    from shiftbench.runner.experiment import from_config
 
     measures = tuple(dict.fromkeys(arguments.measure.split(",")))
     schedule = Schedule(measures, **{name: getattr(arguments, name) for name in COUNTS})
-    experiments = [from_config(each) for each in configs]
-    first = experiments[0]
-    if any(x.results_dir != first.results_dir for x in experiments):
-        raise InputError("acquire writes to one results_dir.")
+    with importable(arguments.config_dir):
+        experiments = experiments_of(configs)
+        first = experiments[0]
+        if any(x.results_dir != first.results_dir for x in experiments):
+            raise InputError("acquire writes to one results_dir.")
+        rows = acquire(experiments, schedule)
     request = digest(describe([schedule, [each.values for each in configs]]))
     folder = first.results_dir / "acquire" / run_id(first.labels.method, request)
-    rows = acquire(experiments, schedule)
     print(text(rows))
     write(rows, folder)
     progress.say(f"Wrote summary.csv, seeds.csv and accuracy.png in {folder}")

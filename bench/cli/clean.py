@@ -6,9 +6,10 @@ import shutil
 import uuid
 from pathlib import Path
 
-from shiftbench.cli import status
+from rich.filesize import decimal
 
-HELP = "free the caches, and never a result"
+from shiftbench.cli import status
+from shiftbench.store import disk_usage
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,25 +20,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from rich.filesize import decimal
-
-    from shiftbench.store import disk_usage
 
     status.check_folder(arguments.results)
     verb, total = "Would free" if arguments.dry_run else "Freed", 0
-    for stock in disk_usage.cache_usages(arguments.results):
-        if stock.name == disk_usage.DECODED and not arguments.data:
-            if stock.entries:
-                kept = decimal(disk_usage.size(stock.entries))
-                print(f"Kept {kept} of {stock.name}; --data frees it.")
+    for cache in disk_usage.cache_usages(arguments.results):
+        if cache.name == disk_usage.DECODED and not arguments.data:
+            if cache.entries:
+                kept = decimal(disk_usage.size(cache.entries))
+                print(f"Kept {kept} of {cache.name}; --data frees it.")
             continue
-        if free := [entry for entry in stock.entries if entry not in stock.used]:
+        if free := [entry for entry in cache.entries if entry not in cache.used]:
             total += (size := disk_usage.size(free))
             if not arguments.dry_run:
-                _remove(free, stock.folder)
-            print(f"{verb} {decimal(size)} of {stock.name} in {stock.folder}")
-        if stock.used:
-            print(f"Kept {decimal(disk_usage.size(stock.used))} of {stock.name} for {stock.user}.")
+                _remove(free, cache.folder)
+            print(f"{verb} {decimal(size)} of {cache.name} in {cache.folder}")
+        if cache.used:
+            print(f"Kept {decimal(disk_usage.size(cache.used))} of {cache.name} for {cache.user}.")
     print(f"{verb} {decimal(total)} in all.")
 
 

@@ -3,18 +3,14 @@
 import argparse
 from collections.abc import Sequence
 
-from shiftbench.cli.run import add_config_dir
 from shiftbench.core.errors import check_choice
 from shiftbench.settings.options import GROUPS, options_of
 
 LISTED = (*GROUPS, "study")
 
-HELP = "show the methods, data sets and other options"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("group", nargs="?", metavar="GROUP", help=", ".join(LISTED))
-    add_config_dir(parser)
 
 
 def main(arguments: argparse.Namespace) -> None:

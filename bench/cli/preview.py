@@ -2,12 +2,20 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
-from shiftbench.cli.run import add_config_dir
+import numpy as np
+from PIL import ImageOps
+
+from shiftbench.api.corruption import corrupt, generated_shifts
+from shiftbench.core import atomic, progress
 from shiftbench.core.errors import InputError, check_choice, check_count
-
-HELP = "draw one image under every shift, by severity"
+from shiftbench.datasets.dataset import to_unit_range
+from shiftbench.datasets.images import convert
+from shiftbench.datasets.readers import files
+from shiftbench.figures.shifts import shift_sheet
+from shiftbench.settings.compose import compose
+from shiftbench.settings.instantiate import build
+from shiftbench.settings.options import importable
 
 SHOWN_SEVERITIES = 5
 LONGEST_SIDE = 224
@@ -23,20 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--index", type=int, default=0, help="which of the data set's test images")
     parser.add_argument("--output", type=Path, default=Path("shifts.png"), metavar="FILE")
-    add_config_dir(parser)
 
 
 def main(arguments: argparse.Namespace) -> None:
-    import numpy as np
-
-    from shiftbench.api import experiments
-    from shiftbench.core import atomic, progress
 
     output, source = arguments.output, arguments.source
     check_choice("file ending", output.suffix.lower(), (".png", ".jpg", ".pdf", ".svg"))
-    experiments.set_up_jax()
-    from shiftbench.api.corruption import corrupt, generated_shifts
-    from shiftbench.figures.shifts import shift_sheet
 
     if len(source) == 1 and ("=" not in source[0] or Path(source[0]).is_file()):
         if Path(source[0]).resolve() == output.resolve():
@@ -55,12 +55,8 @@ def main(arguments: argparse.Namespace) -> None:
     progress.say(f"Wrote {output}")
 
 
-def _file_image(path: Path) -> Any:
+def _file_image(path: Path) -> np.ndarray:
     """Bytes [H, W, C], shrunk to ImageNet-C's size if larger."""
-    from PIL import ImageOps
-
-    from shiftbench.datasets.images import convert
-    from shiftbench.datasets.readers import files
 
     with files.open_image(path) as picture:
         size = ImageOps.exif_transpose(picture).size[::-1]
@@ -69,15 +65,11 @@ def _file_image(path: Path) -> Any:
         return convert.from_picture(picture, shape, str(path))
 
 
-def _test_image(arguments: argparse.Namespace) -> Any:
-    import numpy as np
-
-    from shiftbench.datasets.dataset import to_unit_range
-    from shiftbench.settings.compose import compose
-    from shiftbench.settings.instantiate import build
+def _test_image(arguments: argparse.Namespace) -> np.ndarray:
 
     [chosen] = compose(arguments.source, multirun=False, config_dirs=arguments.config_dir)
-    data = build(chosen.values["dataset"], "dataset").load()
+    with importable(arguments.config_dir):
+        data = build(chosen.values["dataset"], "dataset").load()
     data.task.require("preview", "image")
     test = data.test
     check_count("--index", arguments.index, min_value=0, max_value=len(test) - 1)

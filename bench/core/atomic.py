@@ -34,14 +34,15 @@ def into(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = " Earlier results are whole, and `shiftbench clean` frees the caches." * full
+        advice = " Earlier results are whole, and `shiftbench clean` frees the caches."
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            advice = ""
         raise Unwritable(f"Cannot write to {folder}: {error.strerror or error}.{advice}") from error
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A name to write under; that file then takes the place of `path`."""
+    """Yield a temporary path, and rename it to `path` if the block succeeds."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     with into(path.parent):
         try:
@@ -53,7 +54,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete and on the disk."""
+    """Yield a file that replaces `path` once it is complete and on the disk."""
     with replacing(path) as partial, partial.open("wb") as file:
         yield file
         file.flush()
@@ -76,7 +77,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def read_json(path: Path, record: Callable[..., Record]) -> Record:
-    """`record` called with the file's fields."""
+    """Check the file's format version, and call `record` with its fields."""
     try:
         return record(**_current(path, json.loads(path.read_bytes()), JSON_FORMAT))
     except (json.JSONDecodeError, UnicodeDecodeError, TypeError) as error:
@@ -108,7 +109,7 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
-    """A zip's own checksums miss a lost entry, and an array whose header says it is shorter."""
+    """CRC-32 of all arrays. A zip's own misses a lost entry, or a shortened array."""
     total = 0
     for name in sorted(arrays):
         array = np.asarray(arrays[name])

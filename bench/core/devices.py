@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -20,6 +21,17 @@ MEMBERS, EXAMPLES = "members", "examples"
 
 MAX_BATCHED = 32
 """How many members one batched program holds, which bounds its memory."""
+
+
+def start() -> None:
+    """Start JAX, if nothing has yet, so that it takes GPU memory only as it needs it."""
+    name = "XLA_PYTHON_CLIENT_PREALLOCATE"
+    if name not in os.environ:
+        os.environ[name] = "false"
+        try:
+            jax.devices()
+        finally:
+            del os.environ[name]
 
 
 def on_cpu() -> bool:

@@ -1,22 +1,20 @@
-"""Shards that submitit runs, on Slurm or on this machine.
+"""Run shards on Slurm, through submitit.
 
 Hydra's plugin would give up on all jobs at the first that is lost, could not cancel them, and
 would wait for ever where Slurm keeps no accounts. So its settings go to submitit from here.
 """
 
-import dataclasses
 import os
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import submitit
 
 from shiftbench.core import progress
 from shiftbench.core.errors import InputError
-from shiftbench.launchers.resources import Slot, has_gpu_support
+from shiftbench.launchers.resources import Slot
 from shiftbench.launchers.shard import Shard
 
 GENERAL = ("name", "timeout_min", "cpus_per_task", "gpus_per_node", "mem_gb", "stderr_to_stdout")
@@ -29,11 +27,11 @@ LONGEST_PAUSE = 30.0
 class Requeued(submitit.helpers.Checkpointable):
     """submitit starts this again after a time-out, and the shard takes up its checkpoints."""
 
-    def __call__(self, shard: Shard, slot: Slot) -> None:
+    def __call__(self, shard: Shard) -> None:
         job = submitit.JobEnvironment()
         shard.note(f"Starting as job {job.job_id} on {job.hostname}.")
-        shard.watch(shard.start(slot))
-        if job.name() == "slurm" and not shard.answer.exists() and _in_grace(job.job_id):
+        shard.watch(shard.start(Slot()))
+        if not shard.answer.exists() and _in_grace(job.job_id):
             subprocess.run(["scontrol", "requeue", job.job_id], check=False)
 
 
@@ -44,84 +42,46 @@ def _in_grace(job_id: str) -> bool:
     return "RUNNING" in words and "N/A" not in words
 
 
-@dataclasses.dataclass(frozen=True)
-class Here:
-    settings: dict[str, Any]
-
-    def submit(self, folder: Path, *arguments: Sequence[Any]) -> list[Any]:
-        executor = submitit.AutoExecutor(folder, "local")
-        executor.update_parameters(**self.settings)
-        # Its controllers inherit the error output, and print a traceback when they are cancelled.
-        with (folder / "controllers.log").open("w") as log, os.fdopen(os.dup(2)) as ours:
-            os.dup2(log.fileno(), 2)
-            try:
-                return executor.map_array(Requeued(), *arguments)
-            finally:
-                os.dup2(ours.fileno(), 2)
-
-    def remaining(self, jobs: Sequence[Any]) -> list[Any]:
-        return [job for job in jobs if not job.done()]
-
-    def cancel(self, jobs: Sequence[Any]) -> None:
-        for job in jobs:
-            job.cancel()
-        while self.remaining(jobs):
-            time.sleep(0.1)
-
-
-@dataclasses.dataclass(frozen=True)
-class Slurm:
-    settings: dict[str, Any]
-
-    def submit(self, folder: Path, *arguments: Sequence[Any]) -> list[Any]:
-        settings = self.settings
-        own = {key if key in GENERAL else f"slurm_{key}": x for key, x in settings.items()}
-        # Some clusters requeue a pre-empted job only if it asks.
-        own["slurm_additional_parameters"] = {"requeue": True} | settings["additional_parameters"]
-        timeouts = own.pop("slurm_max_num_timeout")
-        executor = submitit.AutoExecutor(folder, "slurm", slurm_max_num_timeout=timeouts)
-        executor.update_parameters(**own)
-        gpus = settings["gpus_per_node"] or settings["gpus_per_task"] or settings["gres"]
-        if gpus and not has_gpu_support():
-            progress.say(
-                "JAX will not use a GPU: that needs shiftbench[cuda], or ACCELERATOR=cuda."
-            )
-        try:
-            return executor.map_array(Requeued(), *arguments)
-        except submitit.core.utils.FailedJobError as error:
-            raise InputError(f"Slurm refused the sweep: {' '.join(str(error).split())}") from error
-
-    def remaining(self, jobs: Sequence[Any]) -> list[Any]:
-        """All of them, while Slurm does not answer."""
-        query = ["squeue", "--all", "--array", "-h", "--format=%i", f"--user={os.getuid()}"]
-        listed = subprocess.run(query, capture_output=True, text=True, check=False)
-        if listed.returncode:
-            progress.say(f"Slurm does not answer; still waiting. {listed.stderr.strip()}")
-            return list(jobs)
-        queued = set(listed.stdout.split())
-        return [job for job in jobs if job.job_id in queued]
-
-    def cancel(self, jobs: Sequence[Any]) -> None:
-        subprocess.run(["scancel", "--quiet", *(job.job_id for job in jobs)], check=False)
-
-
-def run(shards: Sequence[Shard], slots: Sequence[Slot], cluster: Here | Slurm) -> Iterator[Shard]:
-    """Yields each shard as it ends. Their folder must be new and private: it holds pickles."""
-    jobs = cluster.submit(shards[0].file.parent / "submitit", shards, slots)
-    waiting = dict(zip(jobs, shards, strict=True))
+def run(shards: Sequence[Shard], settings: dict[str, Any]) -> Iterator[Shard]:
+    """Yield each shard as it ends. Their folder must be new and private: it holds pickles."""
+    waiting = dict(zip(_submit(shards, settings), shards, strict=True))
     start = time.monotonic()
     try:
-        progress.say(f"Submitted {' '.join(dict.fromkeys(x.job_id.split('_')[0] for x in jobs))}.")
+        arrays = dict.fromkeys(job.job_id.split("_")[0] for job in waiting)
+        progress.say(f"Submitted {' '.join(arrays)}.")
         while waiting:
             time.sleep(min(0.5 + (time.monotonic() - start) / 30, LONGEST_PAUSE))
-            remaining = set(cluster.remaining(list(waiting)))
-            for job in [job for job in waiting if job not in remaining]:
+            for job in _ended(list(waiting)):
                 shard = waiting.pop(job)
                 if not shard.answer.exists():
                     shard.note(f"Job {job.job_id} left the queue; see also {job.paths.stderr}.")
                 yield shard
     except BaseException:
         if waiting:
-            cluster.cancel(list(waiting))
+            subprocess.run(["scancel", "--quiet", *(job.job_id for job in waiting)], check=False)
             progress.say(f"Cancelled {len(waiting)} unfinished shards.")
         raise
+
+
+def _submit(shards: Sequence[Shard], settings: dict[str, Any]) -> list[Any]:
+    own = {key if key in GENERAL else f"slurm_{key}": x for key, x in settings.items()}
+    # Some clusters requeue a pre-empted job only if it asks.
+    own["slurm_additional_parameters"] = {"requeue": True} | settings["additional_parameters"]
+    folder, timeouts = shards[0].file.parent / "submitit", own.pop("slurm_max_num_timeout")
+    executor = submitit.AutoExecutor(folder, "slurm", slurm_max_num_timeout=timeouts)
+    executor.update_parameters(**own)
+    try:
+        return executor.map_array(Requeued(), shards)
+    except submitit.core.utils.FailedJobError as error:
+        raise InputError(f"Slurm refused the sweep: {' '.join(str(error).split())}") from error
+
+
+def _ended(jobs: Sequence[Any]) -> list[Any]:
+    """The jobs that have left the queue; none while Slurm does not answer."""
+    query = ["squeue", "--all", "--array", "-h", "--format=%i", f"--user={os.getuid()}"]
+    listed = subprocess.run(query, capture_output=True, text=True, check=False)
+    if listed.returncode:
+        progress.say(f"Slurm does not answer; still waiting. {listed.stderr.strip()}")
+        return []
+    queued = set(listed.stdout.split())
+    return [job for job in jobs if job.job_id not in queued]

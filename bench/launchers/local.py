@@ -1,51 +1,46 @@
-"""Shards on this machine, handed out by joblib."""
+"""Run shards on this machine, each in a process of its own, so that one's death harms no other."""
 
 import queue
 import subprocess
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
-
-import joblib
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from shiftbench.core import progress
 from shiftbench.launchers.resources import Slot
 from shiftbench.launchers.shard import Shard
 
 
-def run(shards: Sequence[Shard], slots: Sequence[Slot], *, verbose: int) -> Iterator[Shard]:
-    """Yields each shard as it ends.
-
-    joblib's threads watch the processes, since its own pool of processes stops when one is killed.
-    """
+def run(shards: Sequence[Shard], slots: Sequence[Slot]) -> Iterator[Shard]:
+    """Yield each shard as it ends. If the caller stops early, the others are terminated."""
     free: queue.SimpleQueue[Slot] = queue.SimpleQueue()
     for slot in slots:
         free.put(slot)
     started: list[subprocess.Popen[bytes]] = []
     starting, stopped = threading.Lock(), threading.Event()
 
-    def carry_out(shard: Shard) -> Shard:
+    def run_one(shard: Shard) -> Shard:
         slot = free.get()
-        with starting:
-            if stopped.is_set():
-                return shard
-            started.append(process := shard.start(slot))
-        shard.watch(process)
-        free.put(slot)
-        return shard
+        try:
+            with starting:
+                if stopped.is_set():
+                    return shard
+                started.append(process := shard.start(slot))
+            shard.watch(process)
+            return shard
+        finally:
+            free.put(slot)
 
-    pool = joblib.Parallel(
-        len(slots), backend="threading", verbose=verbose, return_as="generator_unordered"
-    )
-    warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")  # On an early end, said below.
-    try:
-        yield from pool(map(joblib.delayed(carry_out), shards))
-    except BaseException:
-        with starting:
-            stopped.set()
-        for process in started:
-            process.terminate()
-        for process in started:
-            process.wait()
-        progress.say(f"Stopped {sum(not x.answer.exists() for x in shards)} unfinished shards.")
-        raise
+    with ThreadPoolExecutor(len(slots)) as pool:
+        try:
+            for ended in as_completed([pool.submit(run_one, shard) for shard in shards]):
+                yield ended.result()
+        except BaseException:
+            with starting:
+                stopped.set()
+            for process in started:
+                process.terminate()
+            progress.say(
+                f"Stopping {sum(not x.answer.exists() for x in shards)} unfinished shards."
+            )
+            raise

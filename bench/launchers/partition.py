@@ -1,4 +1,4 @@
-"""Which jobs go to one process."""
+"""Divide a sweep's jobs into shards."""
 
 from collections.abc import Collection, Hashable, Sequence
 
@@ -7,16 +7,19 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 Positions = list[int]
-"""Of jobs in the sweep."""
+"""Indices of jobs in the sweep."""
 
 
 def divide(
-    needs: Sequence[Collection[Hashable]], groups: Sequence[Hashable], *, least: int, most: int
+    needs: Sequence[Collection[Hashable]],
+    groups: Sequence[Hashable],
+    min_shards: int,
+    max_shards: int,
 ) -> list[Positions]:
     """Shards of the jobs, the heaviest first: a shard for each group, if the bounds allow.
 
     A job `needs` networks and predictions, and jobs that have any in common are never parted.
-    A group is parted only to reach `least` shards, and groups are joined only to keep to `most`.
+    A group is split only to reach `min_shards`, and groups are joined only to keep to `max_shards`.
     """
 
     def weight(jobs: Positions) -> int:
@@ -25,8 +28,8 @@ def divide(
     def total(units: list[Positions]) -> int:
         return sum(map(weight, units))
 
-    def dealt(units: list[Positions], hands: int) -> list[Positions]:
-        shards: list[Positions] = [[] for _ in range(min(hands, len(units)))]
+    def balanced(units: list[Positions], count: int) -> list[Positions]:
+        shards: list[Positions] = [[] for _ in range(min(count, len(units)))]
         loads = np.zeros(len(shards))
         for unit in sorted(units, key=weight, reverse=True):
             lightest = loads.argmin()
@@ -38,12 +41,12 @@ def divide(
     for unit in _connected(needs):
         units.setdefault(groups[unit[0]], []).append(unit)
     totals = {group: total(units[group]) for group in units}
-    hands = dict.fromkeys(units, 1)
-    for _ in range(least - len(units)):
-        if divisible := [group for group in units if hands[group] < len(units[group])]:
-            hands[max(divisible, key=lambda group: totals[group] / hands[group])] += 1
-    shards = [shard for group in units for shard in dealt(units[group], hands[group])]
-    return [sorted(shard) for shard in dealt(shards, most)]
+    counts = dict.fromkeys(units, 1)
+    for _ in range(min_shards - len(units)):
+        if divisible := [group for group in units if counts[group] < len(units[group])]:
+            counts[max(divisible, key=lambda group: totals[group] / counts[group])] += 1
+    shards = [shard for group in units for shard in balanced(units[group], counts[group])]
+    return [sorted(shard) for shard in balanced(shards, max_shards)]
 
 
 def _connected(needs: Sequence[Collection[Hashable]]) -> list[Positions]:

@@ -19,7 +19,7 @@ USUAL_WORKERS = 8
 
 @dataclasses.dataclass(frozen=True)
 class Slot:
-    """Empty where the worker keeps what it is given, as under Slurm."""
+    """The cores and GPUs of one worker; empty where it keeps what it is given, as under Slurm."""
 
     cores: tuple[int, ...] = ()
     gpus: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class Slot:
             os.sched_setaffinity(0, self.cores)
 
     def workers(self, asked: int | None) -> int:
-        """As joblib counts: -1 is one for each core. None is one for each GPU, if there is any."""
+        """The number of workers for `n_jobs`: -1 is one for each core, None one for each GPU."""
         if asked is not None:
             return asked if asked > 0 else max(1, len(self.cores) + 1 + asked)
         if has_tpu_support():
@@ -76,6 +76,6 @@ def _gpus() -> tuple[str, ...]:
 
 
 def _parts(items: Sequence[Item], count: int) -> list[tuple[Item, ...]]:
-    """Neighbours stay together. Too few items are shared evenly."""
+    """Split `items` into `count` consecutive parts, which share items if there are too few."""
     starts = [part * len(items) // count for part in range(count + 1)]
     return [tuple(items[starts[x] : max(starts[x + 1], starts[x] + 1)]) for x in range(count)]

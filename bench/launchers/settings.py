@@ -10,49 +10,21 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from shiftbench.core import progress
 from shiftbench.core.errors import InputError, check_choice, check_count, unknown
 from shiftbench.launchers import resources
-from shiftbench.settings import loader
 from shiftbench.settings.compose import keys_of
+from shiftbench.settings.loader import loader, parse
 
 MAX_SHARDS = 1000
 """Slurm's default limit on the size of an array."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Kind:
-    """One of Hydra's launchers. `ignored` are its settings that would have no effect here."""
+EXTRAS = {"joblib": "local", "submitit_local": "slurm", "submitit_slurm": "slurm"}
+"""The first two are one launcher here, whose only setting is `n_jobs`."""
 
-    plugin: str
-    extra: str
-    defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
-    ignored: tuple[str, ...] = ()
-
-
-ONE_PROCESS = ("submitit_folder", "nodes", "tasks_per_node")
-KINDS = {
-    "joblib": Kind(
-        "hydra_joblib_launcher",
-        "local",
-        defaults={"n_jobs": None},
-        ignored=(
-            *("backend", "prefer", "require", "timeout", "pre_dispatch", "batch_size"),
-            *("temp_folder", "max_nbytes", "mmap_mode"),
-        ),
-    ),
-    "submitit_local": Kind(
-        "hydra_submitit_launcher",
-        "slurm",
-        defaults={"timeout_min": 7 * 24 * 60},
-        ignored=(*ONE_PROCESS, "cpus_per_task", "gpus_per_node", "mem_gb"),
-    ),
-    "submitit_slurm": Kind(
-        "hydra_submitit_launcher",
-        "slurm",
-        defaults={"name": "shiftbench", "cpus_per_task": 4, "max_num_timeout": 100},
-        ignored=ONE_PROCESS,
-    ),
-}
+SLURM_DEFAULTS = {"name": "shiftbench", "cpus_per_task": 4, "max_num_timeout": 100}
+SLURM_FIXED = ("_target_", "submitit_folder", "nodes", "tasks_per_node")
 KIND_OF_CLASS = {
     "JoblibLauncher": "joblib",
     "LocalLauncher": "submitit_local",
@@ -73,10 +45,10 @@ class Launcher:
             "signal_delay_s": (1, 65_535),
             "max_num_timeout": (0, 10**6),
         }
-        for name, (least, most) in bounds.items():
+        for name, (low, high) in bounds.items():
             if self.settings.get(name) is not None:
                 check_count(
-                    f"hydra.launcher.{name}", self.settings[name], min_value=least, max_value=most
+                    f"hydra.launcher.{name}", self.settings[name], min_value=low, max_value=high
                 )
         if self.settings.get("n_jobs") == 0:
             raise InputError("hydra.launcher.n_jobs cannot be 0; -1 is a process for each core.")
@@ -88,12 +60,18 @@ class Launcher:
             )
 
     def has_accelerators(self) -> bool:
-        """Whether the workers will. A wrong answer only launches a job that is already stored."""
+        """Whether the workers have GPUs or a TPU. A wrong answer only launches a stored job."""
         if self.kind == "submitit_slurm":
             return any(self.settings[x] for x in ("gpus_per_node", "gpus_per_task", "gres"))
         return bool(resources.this_machine().gpus) or resources.has_tpu_support()
 
     def check_usable(self) -> None:
+        if self.has_accelerators() and not (
+            resources.has_gpu_support() or resources.has_tpu_support()
+        ):
+            progress.say(
+                "JAX will not use a GPU: that needs shiftbench[cuda], or ACCELERATOR=cuda."
+            )
         if self.kind == "submitit_slurm" and not all(map(shutil.which, ("sbatch", "squeue"))):
             raise InputError(
                 "Slurm's sbatch and squeue are not on the PATH. Run this on a cluster's login "
@@ -110,7 +88,7 @@ def separate(
     names = [x.partition("=")[2] for x in own if "/" in x.partition("=")[0]]
     changes = [x for x in own if "/" not in x.partition("=")[0]]
     for argument in own:
-        if loader.parse(argument).is_sweep_override():
+        if parse(argument).is_sweep_override():
             raise InputError(f"{argument}: a launcher's setting takes one value. Quote a comma.")
     if names and names[-1] != "basic":
         return _composed(names[-1], changes, config_dirs), others
@@ -120,11 +98,12 @@ def separate(
 
 
 def _composed(name: str, changes: list[str], config_dirs: Sequence[Path]) -> Launcher:
+    """Compose a launcher through its plugin's config, and refuse settings that have no effect."""
     files = [file.stem for folder in config_dirs for file in folder.glob("hydra/launcher/*.yaml")]
-    check_choice("launcher", name, ["basic", *KINDS, *files])
-    if name in KINDS:
+    check_choice("launcher", name, ["basic", *EXTRAS, *files])
+    if name in EXTRAS:
         _check_installed(name)
-    with loader.loader(config_dirs) as load:
+    with loader(config_dirs) as load:
 
         def settings_of(name: str, *changes: str) -> Any:
             node = load((f"hydra/launcher={name}", *changes)).hydra.launcher
@@ -132,10 +111,11 @@ def _composed(name: str, changes: list[str], config_dirs: Sequence[Path]) -> Lau
 
         target = str(settings_of(name)[0].get("_target_")).rpartition(".")[2]
         if (kind := KIND_OF_CLASS.get(target)) is None:
-            raise InputError(f"The launcher {name} must extend one of {', '.join(KINDS)}.")
+            raise InputError(f"The launcher {name} must extend one of {', '.join(EXTRAS)}.")
         stock, _ = settings_of(kind)
+        on_slurm = kind == "submitit_slurm"
+        usable = [x for x in stock if (x not in SLURM_FIXED if on_slurm else x == "n_jobs")]
         given = [key.split(".")[2] for key in keys_of(changes) if key.count(".") > 1]
-        usable = [x for x in stock if x not in ("_target_", *KINDS[kind].ignored)]
         for key in given:
             if key not in stock:
                 raise unknown(f"{kind} setting", key, usable)
@@ -144,7 +124,8 @@ def _composed(name: str, changes: list[str], config_dirs: Sequence[Path]) -> Lau
         for key in changed:
             if key not in usable:
                 raise InputError(f"hydra.launcher.{key} has no effect in shiftbench.")
-        ours = {key: x for key, x in KINDS[kind].defaults.items() if key not in (*given, *changed)}
+        defaults = SLURM_DEFAULTS if on_slurm else {"n_jobs": None}
+        ours = {key: x for key, x in defaults.items() if key not in (*given, *changed)}
         resolved: Any = OmegaConf.to_container(
             OmegaConf.create({x: node[x] for x in usable}), resolve=True
         )
@@ -152,9 +133,9 @@ def _composed(name: str, changes: list[str], config_dirs: Sequence[Path]) -> Lau
 
 
 def _check_installed(name: str) -> None:
-    find, kind = importlib.util.find_spec, KINDS[name]
-    if not (find("hydra_plugins") and find(f"hydra_plugins.{kind.plugin}")):
+    find, plugin = importlib.util.find_spec, f"hydra_{name.partition('_')[0]}_launcher"
+    if not (find("hydra_plugins") and find(f"hydra_plugins.{plugin}")):
         raise InputError(
-            f"hydra/launcher={name} needs an extra: pip install 'shiftbench[{kind.extra}]', "
-            f"or `make {kind.extra}` in a checkout."
+            f"hydra/launcher={name} needs an extra: pip install 'shiftbench[{EXTRAS[name]}]', "
+            f"or `make {EXTRAS[name]}` in a checkout."
         )

@@ -26,18 +26,17 @@ class Shard:
     def answer(self) -> Path:
         return self.file.with_suffix(".json")
 
-    def write(self, configs: Sequence[Config], config_dirs: Sequence[Path]) -> None:
-        jobs = [vars(dataclasses.replace(each, data=None)) for each in configs]
-        content = {"config_dirs": [str(x.resolve()) for x in config_dirs], "jobs": jobs}
-        atomic.write_text(self.file, yaml.safe_dump(content, sort_keys=False))
+    def write(self, configs: Sequence[Config]) -> None:
+        jobs = [vars(x) | {"config_dirs": list(map(str, x.config_dirs))} for x in configs]
+        atomic.write_text(self.file, yaml.safe_dump(jobs, sort_keys=False))
         atomic.write_text(self.log, "")
 
-    def read(self) -> tuple[list[Config], list[Path]]:
-        content = yaml.safe_load(self.file.read_bytes())
-        return [Config(**x) for x in content["jobs"]], [Path(x) for x in content["config_dirs"]]
+    def read(self) -> list[Config]:
+        jobs = yaml.safe_load(self.file.read_bytes())
+        return [Config(**x | {"config_dirs": list(map(Path, x["config_dirs"]))}) for x in jobs]
 
     def start(self, slot: Slot) -> subprocess.Popen[bytes]:
-        """In a new process, whose death harms no other and whose JAX sees only `slot`."""
+        """Start the shard in a new process, whose JAX sees only the cores and GPUs of `slot`."""
         slot.enter()
         with self.log.open("ab") as log:
             return subprocess.Popen(

@@ -1,12 +1,13 @@
 """An experiment as plain objects, and how a config becomes one."""
 
 import dataclasses
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from shiftbench.core import devices
 from shiftbench.core.errors import InputError, check_count, check_kind
+from shiftbench.core.set_kinds import SetKind
 from shiftbench.datasets.dataset import Dataset, Source
 from shiftbench.datasets.testsets import Shift, Withholding
 from shiftbench.methods.calibration.calibrator import Calibrator
@@ -15,6 +16,7 @@ from shiftbench.methods.training.recipe import Recipe, TrainSettings
 from shiftbench.metrics.evidence import Metric
 from shiftbench.metrics.table import declared_by
 from shiftbench.runner.validate import check_settings, check_static
+from shiftbench.settings.auto import settle
 from shiftbench.settings.compose import Config
 from shiftbench.settings.instantiate import build, call
 from shiftbench.store.runs import Labels, variant_label
@@ -22,7 +24,7 @@ from shiftbench.store.runs import Labels, variant_label
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """`severities` of None means all. `batch_size` is the evaluation's; None suits the device.
+    """All that one job needs. None is all `severities`, and a `batch_size` that suits the device.
 
     `loaded` is what `source` gives, if that has been loaded already. `nonce` enters the keys of
     predictions, and keeps those of an opaque model from being answered by the cache. An
@@ -53,7 +55,7 @@ class Experiment:
         check_settings("calibrator", self.calibrator, needs="fit")
         for name, shift in self.shifts.items():
             check_kind(f"shift.{name}", shift, Shift)
-            if not isinstance(name, str) or re.fullmatch("clean|validation|ood/.*|", name):
+            if not (name and isinstance(name, str) and SetKind.of(name) is SetKind.SHIFTED):
                 raise InputError(f"A shift cannot be named {name!r}.")
         for name, metric in self.metrics.items():
             check_kind(f"metric.{name}", metric, Callable)
@@ -66,11 +68,21 @@ class Experiment:
         return tuple(shift for shift in self.shifts.values() if isinstance(shift, Withholding))
 
     def pooled_as(self, data: Dataset) -> Any:
-        """Where each seed has a split of its own, what stands for them all; otherwise None."""
+        """If each seed has a split of its own, what identifies the data of all; otherwise None."""
         return data.resplits and (data.resplits, self.hold_out, self.withholding)
 
 
-def from_config(config: Config, *, accelerated: bool | None = None) -> Experiment:
+def experiments_of(
+    configs: Sequence[Config], *, accelerated: bool | None = None
+) -> list[Experiment]:
+    """Build each config's objects, after loading the data where that chooses any of them."""
+    devices.start()
+    return [from_config(config, data, accelerated=accelerated) for config, data in settle(configs)]
+
+
+def from_config(
+    config: Config, data: Dataset | None = None, *, accelerated: bool | None = None
+) -> Experiment:
     """`accelerated` says what `train.precision=auto` is for; by default, this process's device."""
     values = config.values
     severities = values["severities"]
@@ -95,7 +107,7 @@ def from_config(config: Config, *, accelerated: bool | None = None) -> Experimen
         severities=None if severities in ("all", ["all"], None) else _several(severities),
         ood=_names(values["ood"]),
         hold_out=_names(values["hold_out"]),
-        loaded=config.data,
+        loaded=data,
         optional=config.optional,
         command=config.command,
         batch_size=values["eval"]["batch_size"],

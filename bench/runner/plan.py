@@ -4,9 +4,11 @@ import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Sequence
 
+from shiftbench.comparison.grid import contender_name
 from shiftbench.core import progress
 from shiftbench.core.errors import InputError, Unsuitable
 from shiftbench.core.problems import check_suits, suits
+from shiftbench.core.set_kinds import CLEAN, VALIDATION, SetKind
 from shiftbench.datasets import testsets
 from shiftbench.datasets.dataset import Dataset, Source
 from shiftbench.datasets.sources.ood import load_ood
@@ -55,6 +57,10 @@ class Job:
         return rows.metric_keys(self.experiment.metrics)
 
     @property
+    def name(self) -> str:
+        return f"{contender_name(self.run.labels)}, seed {self.run.labels.seed}"
+
+    @property
     def paths(self) -> Paths:
         return Paths(self.experiment.results_dir)
 
@@ -68,7 +74,7 @@ class Job:
 
 
 def plan(experiments: Sequence[Experiment], *, tolerant: bool = False) -> list[Job]:
-    """Every fault of the settings shows here, before any training.
+    """Load the data, check each experiment against it, and make its keys. Nothing is trained.
 
     If `tolerant`, a bug in one job's own code becomes that job's `error`.
     """
@@ -146,7 +152,7 @@ def load(experiments: Sequence[Experiment]) -> list[Dataset]:
 
 
 def _shared_sets() -> Callable[[Experiment, Dataset], dict[str, TestSet]]:
-    """Gives a job's test sets by key. Jobs that agree on them share the work of making these."""
+    """A function that gives a job's test sets by key, and makes equal ones only once."""
     ood_of = functools.cache(load_ood)
     made: dict[Hashable, dict[str, TestSet]] = {}
 
@@ -156,10 +162,10 @@ def _shared_sets() -> Callable[[Experiment, Dataset], dict[str, TestSet]]:
         if choice not in made:
             ood = (*data.ood.items(), *ood_of(experiment.ood, data.task.shape).items())
             sets = [
-                TestSet("validation", data.validation),
-                TestSet("clean", data.test),
+                TestSet(VALIDATION, data.validation),
+                TestSet(CLEAN, data.test),
                 *testsets.shifted_sets(data, shifts, severities),
-                *(TestSet(f"ood/{name}", split) for name, split in ood),
+                *(TestSet(SetKind.OOD.stored_name(name), split) for name, split in ood),
             ]
             made[choice] = {identity.test_set_key(x): x for x in sets}
         return made[choice]

@@ -1,7 +1,7 @@
 """Carry out experiments, doing only the work that the store cannot answer, and each piece once.
 
-Any number of processes may do so in one results folder. Each does what it can claim, holds no claim
-on work while it waits, and then looks at the folder again.
+Any number of processes may do so in one results folder. Each does the work that it can lock, holds
+no lock while it waits, and then looks at the folder again.
 """
 
 import collections
@@ -9,20 +9,24 @@ import contextlib
 import dataclasses
 import itertools
 import time
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
+
+import pandas as pd
 
 from shiftbench.core import atomic, devices, progress
 from shiftbench.core.errors import InputError
 from shiftbench.methods.training.step import abstract_network
-from shiftbench.runner import compile_cache, predict
+from shiftbench.runner import predict
 from shiftbench.runner.experiment import Experiment
 from shiftbench.runner.plan import Job, plan
 from shiftbench.runner.record import record, unpredicted
-from shiftbench.runner.train import checkpoint_seconds, trainers
+from shiftbench.runner.train import checkpoint_seconds, train_missing
 from shiftbench.store import active_jobs, failures
 from shiftbench.store.cache import CacheMiss
 from shiftbench.store.locks import Locks
+from shiftbench.store.results import write_results
 
 Item = TypeVar("Item")
 
@@ -35,35 +39,58 @@ MAX_CACHE_MISSES = 3
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    """The jobs whose rows are in the store, and why the others' are not."""
+    """The results folder, run and test set of each finished row, and a line for each failed job."""
 
-    finished: list[Job]
-    failed: dict[Job, InputError]
+    rows: list[tuple[str, str, str]]
+    failures: list[str]
+
+    @classmethod
+    def of(cls, jobs: Sequence[Job], failed: Mapping[Job, object]) -> "Outcome":
+        finished = [job for job in jobs if job not in failed]
+        return cls(
+            [(str(job.paths.results), job.run.id, key) for job in finished for key in job.sets],
+            [f"{job.name}: {failed[job]}" for job in jobs if job in failed],
+        )
+
+    @property
+    def folders(self) -> list[Path]:
+        return [Path(folder) for folder in dict.fromkeys(folder for folder, _, _ in self.rows)]
+
+    def tabulate(self) -> pd.DataFrame:
+        """Rebuild each folder's results.csv, and return the rows that were asked for."""
+        asked = {(run, test_set) for _, run, test_set in self.rows}
+        tables = [write_results(folder) for folder in self.folders]
+        own = [table[table.set_index(["run", "test_set"]).index.isin(asked)] for table in tables]
+        return pd.concat(own or [pd.DataFrame()], ignore_index=True)
+
+    def check(self) -> None:
+        if self.failures:
+            raise InputError("\n".join(self.failures))
 
 
 def run_experiments(experiments: Sequence[Experiment]) -> Outcome:
-    """A job that fails leaves no row and does not stop the others. A disk that fails stops all."""
+    """Train, predict and record what is missing. Only a failing disk stops more than one job."""
     checkpoint_seconds()
-    with compile_cache.mending():
-        jobs = plan(experiments, tolerant=True)
-        sweep = _Sweep(jobs)
-        wanted = sweep.survey()
-        begun = _predicting(wanted)
-        check_networks(begun)
-        progress.say(f"Device: {devices.device_name()}")
-        if not (begun or sweep.failed):
-            progress.say("Nothing to train or predict: the results folder has it all.")
-        with announced(wanted, set(begun)):
-            sweep.complete(wanted)
-    failed = {job: sweep.failed[job] for job in jobs if job in sweep.failed}
-    return Outcome([job for job in jobs if job not in failed], failed)
+    jobs = plan(experiments, tolerant=True)
+    sweep = _Sweep(jobs)
+    wanted = sweep.survey()
+    begun = _predicting(wanted)
+    check_networks(begun)
+    progress.say(f"Device: {devices.device_name()}")
+    if not (begun or sweep.failed):
+        progress.say("Nothing to train or predict: the results folder has it all.")
+    with announced(wanted, set(begun)):
+        sweep.complete(wanted)
+    return Outcome.of(jobs, sweep.failed)
 
 
 class _Sweep:
+    """The jobs that are still `pending`, and the errors of those that have `failed`."""
+
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.pending = dict.fromkeys(jobs)
         self.failed: dict[Job, InputError] = {}
-        self.losses: collections.Counter[Job] = collections.Counter()
+        self.cache_misses: collections.Counter[Job] = collections.Counter()
 
     def survey(self) -> dict[Job, list[str]]:
         """The sets that each pending job has yet to predict."""
@@ -76,15 +103,18 @@ class _Sweep:
         return wanted
 
     def complete(self, wanted: dict[Job, list[str]]) -> None:
+        """Work until no job is pending, and pause while other processes hold the locks."""
         pause, said = 0.0, ""
         while wanted:
-            before = len(self.pending), self.losses.total()
-            self._train(begun := _predicting(wanted))
+            before = len(self.pending), self.cache_misses.total()
+            begun = _predicting(wanted)
+            for job, error in train_missing(begun).items():
+                self._fail(job, error, ["train.batch_size", "the network's size"])
             untrained = set(filter(_untrained, begun))
             ready = [job for job in wanted if job in self.pending and job not in untrained]
             for group in grouped(ready, _evaluated_together):
                 self._evaluate(group, wanted)
-            if before == (len(self.pending), self.losses.total()):
+            if before == (len(self.pending), self.cache_misses.total()):
                 if (awaited := _awaited(list(self.pending), wanted)) != said:
                     progress.say(said := awaited)
                 time.sleep(pause := min(5.0, 0.05 + 1.2 * pause))
@@ -92,13 +122,8 @@ class _Sweep:
                 pause = 0.0
             wanted = self.survey()
 
-    def _train(self, jobs: Sequence[Job]) -> None:
-        for each in trainers(jobs):
-            for job, error in each.train():
-                self._fail(job, error, ["train.batch_size", "the network's size"])
-
     def _evaluate(self, jobs: Sequence[Job], wanted: dict[Job, list[str]]) -> None:
-        """Predict and record for the jobs whose predictor no other process has claimed."""
+        """Predict and record for the jobs whose predictor no other process has locked."""
         alike = iter(grouped(jobs, lambda job: job.predictor_key))
         while True:
             with Locks(jobs[0].paths.locks) as locks:
@@ -125,8 +150,9 @@ class _Sweep:
             self._fail(job, error, [])
 
     def _fail(self, job: Job, error: Exception, sizes: Sequence[str]) -> None:
-        if isinstance(error, CacheMiss) and self.losses[job] < MAX_CACHE_MISSES:
-            self.losses[job] += 1
+        """Give the job up, unless it only lacks a file of the cache that can be made again."""
+        if isinstance(error, CacheMiss) and self.cache_misses[job] < MAX_CACHE_MISSES:
+            self.cache_misses[job] += 1
         elif job in self.pending:
             self.failed[job] = failures.keep(job.paths, job.run.labels, error, sizes)
             del self.pending[job]
@@ -145,7 +171,7 @@ def check_networks(jobs: Iterable[Job]) -> None:
 
 @contextlib.contextmanager
 def announced(jobs: Iterable[Job], begun: Collection[Job]) -> Iterator[None]:
-    """Put the jobs on their folders' agendas. Only those in `begun` need their networks."""
+    """List the jobs as active in their folders. Only those in `begun` need their networks."""
     with contextlib.ExitStack() as stack:
         for group in grouped(jobs, lambda job: job.paths):
             items = [_item(job, begins=job in begun) for job in group]
@@ -182,9 +208,8 @@ def _still_missing(job: Job, sets: list[str]) -> list[str]:
 def _awaited(jobs: Sequence[Job], wanted: dict[Job, list[str]]) -> str:
     first = jobs[0]
     work = "train" if wanted[first] and _untrained(first) else "evaluate"
-    labels = first.run.labels
     others = f", and {len(jobs) - 1} more" if len(jobs) > 1 else ""
-    return f"Waiting for another process to {work} {labels.method}, seed {labels.seed}{others}."
+    return f"Waiting for another process to {work} {first.name}{others}."
 
 
 def grouped(items: Iterable[Item], by: Callable[[Item], Hashable]) -> list[list[Item]]:

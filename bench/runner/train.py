@@ -1,14 +1,13 @@
-"""Train the networks that jobs lack: under claims, with checkpoints, and with their curves."""
+"""Train the networks that jobs lack, under locks, and save them with checkpoints and curves."""
 
 import contextlib
-import dataclasses
-import itertools
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from shiftbench.core import atomic, devices, progress
+from shiftbench.core import atomic, progress
 from shiftbench.core.errors import InputError
+from shiftbench.datasets.dataset import Dataset
 from shiftbench.methods.training import loop
 from shiftbench.methods.training.loop import Trained, TrainState
 from shiftbench.methods.training.recipe import Recipe
@@ -20,6 +19,9 @@ from shiftbench.store.locks import Locks
 
 LOG_SECONDS = 5.0
 
+Users = dict[Recipe, list[tuple[Job, int]]]
+"""The jobs that need each network, and its number among each job's networks."""
+
 
 def checkpoint_seconds() -> float:
     text = os.environ.get("SHIFTBENCH_CHECKPOINT_SECONDS") or "60"
@@ -29,158 +31,124 @@ def checkpoint_seconds() -> float:
     raise InputError(f"SHIFTBENCH_CHECKPOINT_SECONDS must be a number of at least 0; got '{text}'.")
 
 
-@dataclasses.dataclass(frozen=True)
-class Wanted:
-    """A network, and each job that needs it with its number among that job's networks."""
-
-    key: str
-    users: list[tuple[Job, int]]
-
-
-class Trainer:
-    """Of the networks of one program, for jobs that agree on the data and the results folder."""
-
-    def __init__(self, wanted: dict[Recipe, Wanted]) -> None:
-        self.wanted = wanted
-        job, _ = next(iter(wanted.values())).users[0]
-        self.data, self.cache, self.paths = job.data, job.cache, job.paths
-        self.name = f"{job.run.labels.network} ({job.run.labels.method})"
-
-    def train(self) -> Iterator[tuple[Job, Exception]]:
-        """Store the networks that no other process has claimed; yields the jobs that fail."""
-        waiting = dict.fromkeys(self.wanted)
-        while waiting:
-            with Locks(self.paths.locks) as locks:
-                errors: dict[Recipe, Exception] = {}
-                try:
-                    if not (wave := self._claim(list(waiting), locks)):
-                        return
-                    errors = self._train(wave, locks)
-                except atomic.Unwritable:
-                    raise
-                except Exception as error:  # The fault lies in the program, which all share.
-                    errors = dict.fromkeys(waiting, error)
-            for recipe in list(waiting):
-                if recipe in errors:
-                    yield from ((job, errors[recipe]) for job, _ in self.wanted[recipe].users)
-                if recipe in errors or self.stored(recipe):
-                    del waiting[recipe]
-
-    def _claim(self, waiting: list[Recipe], locks: Locks) -> list[TrainState]:
-        """As many cohorts as the hardware runs at a time. One with a checkpoint stays as it was."""
-        cohorts = loop.cohorts(waiting, self.data)
-        room = devices.at_once(len(cohorts))
-        most = sum(map(len, cohorts[:room]))
-        free = list(itertools.islice((x for x in waiting if self._take(x, locks)), most))
-        wave: list[TrainState] = []
-        for recipe in free:
-            if len(wave) < room and not any(recipe in each.recipes for each in wave):
-                with contextlib.suppress(CacheMiss):
-                    wave.append(self.cache.checkpoint(self.key(recipe), recipe, self.data))
-        resumed = [recipe for each in wave for recipe in each.recipes]
-        for recipe in resumed:
-            self._take(recipe, locks)
-        if fresh := [recipe for recipe in free if recipe not in resumed]:
-            cohorts = loop.cohorts(fresh, self.data)[: room - len(wave)]
-            wave += [loop.start(cohort, self.data) for cohort in cohorts]
-        for recipe in set(free).difference(*(each.recipes for each in wave)):
-            locks.release(self.key(recipe))
-        return wave
-
-    def _take(self, recipe: Recipe, locks: Locks) -> bool:
-        """The network is looked for again under the claim: its last holder may have stored it."""
-        if self.stored(recipe) or not locks.acquire(self.key(recipe)):
-            return False
-        if self.stored(recipe):
-            locks.release(self.key(recipe))
-        return self.key(recipe) in locks.held
-
-    def _train(self, wave: Sequence[TrainState], locks: Locks) -> dict[Recipe, Exception]:
-        keeper = _Keeper(self, wave)
-        recipes = [recipe for each in wave for recipe in each.recipes]
-        first = min(each.epoch for each in wave)
-        verb = "Resuming" if any(each.epoch for each in wave) else "Training"
-        title = f"{verb} {len(recipes)} × {self.name}"
-        try:
-            with progress.bar(title, recipes[0].training.epochs, first) as advance:
-
-                def on_epoch(now: Sequence[TrainState]) -> None:
-                    keeper.update(now)
-                    latest = [curve[-1] for each in now for curve in each.losses]
-                    advance(f"loss {sum(latest) / len(latest):.4f}")
-
-                results = dict(zip(recipes, loop.resume(wave, self.data, on_epoch), strict=True))
-            keeper.log()
-            for index, each in enumerate(keeper.latest):
-                trained = [x for x in map(results.get, each.recipes) if isinstance(x, Trained)]
-                # It keeps a cohort together until all are stored, and a divergence from recurring.
-                if len(each.recipes) > 1 or not trained:
-                    keeper.save(index)
-                for member in reversed(trained):
-                    if (key := self.key(member.recipe)) in locks.held:
-                        self.cache.put_network(key, member)
-                if self.stored(each.recipes[0]):
-                    atomic.remove(self.paths.checkpoint(self.key(each.recipes[0])))
-        except (KeyboardInterrupt, SystemExit):
-            with contextlib.suppress(atomic.Unwritable):
-                keeper.save_all()
-            raise
-        return {recipe: x for recipe, x in results.items() if not isinstance(x, Trained)}
-
-    def key(self, recipe: Recipe) -> str:
-        """A checkpoint's cohort may hold networks that none of our jobs needs."""
-        return self.wanted[recipe].key if recipe in self.wanted else network_key(recipe, self.data)
-
-    def stored(self, recipe: Recipe) -> bool:
-        return self.paths.network(self.key(recipe)).exists()
-
-
-class _Keeper:
-    """Writes the checkpoints and curves of a wave whenever enough time has passed."""
-
-    def __init__(self, trainer: Trainer, wave: Sequence[TrainState]) -> None:
-        self.trainer, self.latest = trainer, wave
-        self.saved_epochs = [each.epoch for each in wave]
-        self.next_save = time.monotonic() + checkpoint_seconds()
-        self.next_log = time.monotonic() + LOG_SECONDS
-
-    def update(self, wave: Sequence[TrainState]) -> None:
-        self.latest = wave
-        if time.monotonic() >= self.next_save and not all(each.finished for each in wave):
-            self.save_all()
-        elif time.monotonic() >= self.next_log:
-            self.log()
-
-    def save_all(self) -> None:
-        for index in range(len(self.latest)):
-            self.save(index)
-        self.log()
-        self.next_save = time.monotonic() + checkpoint_seconds()
-
-    def save(self, index: int) -> None:
-        each = self.latest[index]
-        first = each.recipes[0]
-        if each.epoch > self.saved_epochs[index] and not self.trainer.stored(first):
-            self.trainer.cache.put_checkpoint(self.trainer.key(first), each)
-            self.saved_epochs[index] = each.epoch
-
-    def log(self) -> None:
-        """Each curve is written whole, so long ones go out more rarely: in 2% of the time."""
-        began = time.monotonic()
-        for each in self.latest:
-            for recipe, losses in zip(each.recipes, each.losses, strict=True):
-                if losses and (wanted := self.trainer.wanted.get(recipe)):
-                    for job, number in wanted.users:
-                        training_log.write(job.folder, number, losses)
-        self.next_log = time.monotonic() + max(LOG_SECONDS, 50 * (time.monotonic() - began))
-
-
-def trainers(jobs: Sequence[Job]) -> list[Trainer]:
-    """For the networks of `jobs` that the cache lacks."""
-    groups: dict[object, dict[Recipe, Wanted]] = {}
+def train_missing(jobs: Sequence[Job]) -> dict[Job, Exception]:
+    """Train and store the networks that no other process has locked; gives the jobs that fail."""
+    groups: dict[object, Users] = {}
     for job in jobs:
         for number, (recipe, key) in enumerate(zip(job.recipes, job.networks, strict=True)):
             if not job.paths.network(key).exists():
-                wanted = groups.setdefault((job.data, job.paths, recipe.program()), {})
-                wanted.setdefault(recipe, Wanted(key, [])).users.append((job, number))
-    return [Trainer(wanted) for wanted in groups.values()]
+                users = groups.setdefault((job.data, job.paths, recipe.program()), {})
+                users.setdefault(recipe, []).append((job, number))
+    failed: dict[Job, Exception] = {}
+    for users in groups.values():
+        for recipe, error in _Trainer(users).train().items():
+            failed |= {job: error for job, _ in users.get(recipe, ())}
+    return failed
+
+
+class _Trainer(loop.Supervisor):
+    """Supervises the networks of one program, for one data set and results folder."""
+
+    def __init__(self, users: Users) -> None:
+        self.users = users
+        self.job, _ = next(iter(users.values()))[0]
+        self.locks = Locks(self.job.paths.locks)
+        self.errors: dict[Recipe, Exception] = {}
+
+    def train(self) -> dict[Recipe, Exception]:
+        with self.locks:
+            try:
+                loop.drive(list(self.users), self.job.data, self)
+            except atomic.Unwritable:
+                raise
+            except Exception as error:  # The fault lies in the program, which all share.
+                return {x: error for x in self.users if not self._is_stored(x)} | self.errors
+        return self.errors
+
+    def reserve(self, recipe: Recipe) -> bool:
+        if self._is_stored(recipe) or not self.locks.acquire(self._key(recipe)):
+            return False
+        if self._is_stored(recipe):  # By the lock's last holder.
+            self.release(recipe)
+        return self._key(recipe) in self.locks.held
+
+    def release(self, recipe: Recipe) -> None:
+        self.locks.release(self._key(recipe))
+
+    def checkpoint(self, recipe: Recipe) -> TrainState | None:
+        with contextlib.suppress(CacheMiss):
+            return self.job.cache.checkpoint(self._key(recipe), recipe, self.job.data)
+        return None
+
+    def run(self, wave: Sequence[TrainState], data: Dataset) -> None:
+        self.wave, self.saved_epochs = wave, {each.recipes: each.epoch for each in wave}
+        next_save = time.monotonic() + checkpoint_seconds()
+        self.next_log = time.monotonic() + LOG_SECONDS
+
+        def on_epoch(now: Sequence[TrainState]) -> None:
+            nonlocal next_save
+            self.wave = now
+            if time.monotonic() >= next_save and not all(each.finished for each in now):
+                self._save_all()
+                next_save = time.monotonic() + checkpoint_seconds()
+            elif time.monotonic() >= self.next_log:
+                self._log()
+            latest = [curve[-1] for each in now for curve in each.losses]
+            advance(f"loss {sum(latest) / len(latest):.4f}")
+
+        recipes, labels = loop.members_of(wave), self.job.run.labels
+        verb = "Resuming" if any(each.epoch for each in wave) else "Training"
+        title = f"{verb} {len(recipes)} × {labels.network} ({labels.method})"
+        first_epoch = min(each.epoch for each in wave)
+        try:
+            with progress.bar(title, recipes[0].training.epochs, first_epoch) as advance:
+                results = dict(zip(recipes, loop.resume(wave, data, on_epoch), strict=True))
+            self._store(results)
+        except (KeyboardInterrupt, SystemExit):
+            with contextlib.suppress(atomic.Unwritable):
+                self._save_all()
+            raise
+        self.locks.release_all()
+
+    def _store(self, results: dict[Recipe, Trained | InputError]) -> None:
+        self._log()
+        self.errors |= {recipe: x for recipe, x in results.items() if isinstance(x, InputError)}
+        for each in self.wave:
+            trained = [x for x in map(results.get, each.recipes) if isinstance(x, Trained)]
+            # This keeps a cohort together until all are stored, and a divergence from recurring.
+            if len(each.recipes) > 1 or not trained:
+                self._save(each)
+            for member in reversed(trained):
+                if (key := self._key(member.recipe)) in self.locks.held:
+                    self.job.cache.put_network(key, member)
+            if self._is_stored(each.recipes[0]):
+                atomic.remove(self.job.paths.checkpoint(self._key(each.recipes[0])))
+
+    def _save_all(self) -> None:
+        for each in self.wave:
+            self._save(each)
+        self._log()
+
+    def _save(self, state: TrainState) -> None:
+        first = state.recipes[0]
+        if state.epoch > self.saved_epochs[state.recipes] and not self._is_stored(first):
+            self.job.cache.put_checkpoint(self._key(first), state)
+            self.saved_epochs[state.recipes] = state.epoch
+
+    def _log(self) -> None:
+        """Write the loss curves. Each is written whole, so long ones go out more rarely."""
+        began = time.monotonic()
+        for each in self.wave:
+            for recipe, losses in zip(each.recipes, each.losses, strict=True):
+                for job, number in self.users.get(recipe, ()):
+                    training_log.write(job.folder, number, losses)
+        self.next_log = time.monotonic() + max(LOG_SECONDS, 50 * (time.monotonic() - began))
+
+    def _key(self, recipe: Recipe) -> str:
+        if recipe not in self.users:  # A checkpoint's cohort may hold other jobs' networks.
+            return network_key(recipe, self.job.data)
+        job, number = self.users[recipe][0]
+        return job.networks[number]
+
+    def _is_stored(self, recipe: Recipe) -> bool:
+        return self.job.paths.network(self._key(recipe)).exists()

@@ -2,20 +2,18 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shiftbench.core.errors import InputError, check_kind
 from shiftbench.datasets.testsets import GeneratedShift
+from shiftbench.runner.experiment import Experiment
 from shiftbench.store.keys import describe
 from shiftbench.store.runs import variant_label
-
-if TYPE_CHECKING:
-    from shiftbench.runner.experiment import Experiment
 
 
 @dataclasses.dataclass(frozen=True)
 class Objects:
-    """None leaves the choice to the config. `name` labels the method."""
+    """The objects that a caller gives; None leaves the choice to the config."""
 
     method: Any = None
     network: Any = None
@@ -36,11 +34,11 @@ class Objects:
 
     @property
     def single(self) -> dict[str, Any]:
-        """Those given of the groups of which a run takes one."""
+        """The method, network and calibrator, as far as they are given."""
         parts = {"method": self.method, "network": self.network, "calibrator": self.calibrator}
         return {group: part for group, part in parts.items() if part is not None}
 
-    def put_into(self, experiment: "Experiment") -> "Experiment":
+    def put_into(self, experiment: Experiment) -> Experiment:
         replace, single = dataclasses.replace, self.single
         shifts = {name: _shift(name, shift) for name, shift in (self.shift or {}).items()}
         changed = replace(

@@ -1,6 +1,36 @@
-"""The network and shifts for a data set that has no config of its own."""
+"""Choose the network and shifts for a data set that has no config of its own."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
 
 from shiftbench.datasets.dataset import Dataset
+from shiftbench.settings.compose import Config, compose_job, keys_of
+from shiftbench.settings.instantiate import build
+from shiftbench.settings.loader import loader
+from shiftbench.settings.options import GROUPS, options_of
+
+
+def settle(configs: Sequence[Config]) -> list[tuple[Config, Dataset | None]]:
+    """Load the data of each config with `suit_data`, and compose it again with what suits that."""
+    if not any(config.values["suit_data"] for config in configs):
+        return [(config, None) for config in configs]
+    options = {group: options_of(group, configs[0].config_dirs) for group in GROUPS}
+    load_data = functools.cache(lambda source: source.load())
+
+    def settled(config: Config) -> tuple[Config, Dataset | None]:
+        if not config.values["suit_data"]:
+            return config, None
+        source, given = build(config.values["dataset"], "dataset"), keys_of(config.arguments)
+        suitable = suitable_options(load_data(source))
+        chosen = [f"{group}={suitable[group]}" for group in suitable if group not in given]
+        values, chose, changed = compose_job([*chosen, *config.arguments], options, load)
+        chose["dataset"] = getattr(source, "label", chose["dataset"])
+        config = dataclasses.replace(config, values=values, chose=chose, changed=changed)
+        return config, load_data(source)
+
+    with loader(configs[0].config_dirs) as load:
+        return list(map(settled, configs))
 
 
 def suitable_options(data: Dataset) -> dict[str, str]:

@@ -1,25 +1,20 @@
 """From `KEY=VALUE` arguments to resolved settings, one set for each job."""
 
 import dataclasses
-import functools
 import itertools
 import math
 import re
 import shlex
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.types import Override
 
 from shiftbench.core.errors import InputError, check_choice, unknown
-from shiftbench.datasets.dataset import Dataset, Source
 from shiftbench.datasets.sources import tfds
-from shiftbench.settings.auto import suitable_options
-from shiftbench.settings.instantiate import build
 from shiftbench.settings.loader import Loader, loader, parse
-from shiftbench.settings.options import BUILT_IN, GROUPS, SEVERAL, is_preset, options_of
+from shiftbench.settings.options import GROUPS, SEVERAL, check_config_dir, is_preset, options_of
 from shiftbench.store.keys import flatten
 
 NAMED_GROUPS = ("dataset", "network", "method", "calibrator")
@@ -31,59 +26,61 @@ NAMING_THE_DATA = ("dataset.name", "dataset.path", "dataset.builder", "dataset.t
 
 MAX_JOBS = 10_000
 
+Options = dict[str, dict[str, str]]
+Composition = tuple[dict[str, Any], dict[str, str], dict[str, Any]]
+"""The `values`, `chose` and `changed` of a `Config`."""
+
+
+AUTO = {"network": ("network", "train", "suggested"), "shift": ("shift",)}
+"""The groups that a data set with `suit_data` chooses, and the sections that they set."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """One job's resolved `values`, the options it `chose`, and what it `changed` in them.
+    """One job's resolved `values`, the options that it `chose`, and what it `changed` in them.
 
-    `data` is the data set, if it had to be loaded to make the choices. An `optional` job comes of
-    `method=all`, `calibrator=all` or a study, and is skipped if it does not suit the data.
-    `command` runs the job, given a seed and a results folder.
+    It was composed from `arguments` and `config_dirs`. Until `auto.settle` has seen the data, the
+    sections that the data decides are "auto". An `optional` job comes of `method=all`,
+    `calibrator=all` or a study, and is skipped if it does not suit the data.
     """
 
     values: dict[str, Any]
     chose: dict[str, str]
     changed: dict[str, Any]
-    data: Dataset | None = None
+    arguments: Sequence[str]
+    config_dirs: Sequence[Path]
     optional: bool = False
-    command: str = ""
+
+    @property
+    def command(self) -> str:
+        """The command that runs the job, given a seed and a results folder."""
+        flags = [f"--config-dir={folder}" for folder in self.config_dirs]
+        kept = [x for x in self.arguments if parse(x).key_or_group not in ("seed", "results_dir")]
+        return shlex.join(["shiftbench", "run", "-m", *flags, *kept])
 
 
 def compose(
     arguments: Sequence[str], *, multirun: bool, config_dirs: Sequence[Path] = ()
 ) -> list[Config]:
-    """A config for each combination of the swept values."""
+    """A config for each combination of the swept values. No data is read, and no code imported."""
     for folder in config_dirs:
-        admit(folder)
+        check_config_dir(folder)
     options = {group: options_of(group, config_dirs) for group in GROUPS}
     shorthands = {
         "method=all": f"method={','.join(options['method'])}",
         "calibrator=all": f"calibrator={','.join(options['calibrator'])}",
         "metric=all": f"metric=[{','.join(options['metric'])}]",
     }
+    optional = "method=all" in arguments or "calibrator=all" in arguments
     with loader(config_dirs) as load:
         overrides = [parse(shorthands.get(argument, argument)) for argument in arguments]
         choices = [_choices(override, multirun=multirun) for override in overrides]
         if not 0 < math.prod(map(len, choices)) <= MAX_JOBS:
             raise InputError(f"A sweep must have from 1 to {MAX_JOBS:,} jobs.")
-        jobs = dict.fromkeys(itertools.product(*choices))
-        load_data = functools.cache(lambda source: source.load())
-        optional = "method=all" in arguments or "calibrator=all" in arguments
         return [
-            dataclasses.replace(
-                _suited_job(job, options, load, load_data),
-                optional=optional,
-                command=_command(job, config_dirs),
-            )
-            for job in jobs
+            Config(*_without_data(job, options, load), job, config_dirs, optional)
+            for job in dict.fromkeys(itertools.product(*choices))
         ]
-
-
-def _command(job: Sequence[str], config_dirs: Sequence[Path]) -> str:
-    kept = [x for x in job if parse(x).key_or_group not in ("seed", "results_dir")]
-    return shlex.join(
-        ["shiftbench", "run", "-m", *(f"--config-dir={x}" for x in config_dirs), *kept]
-    )
 
 
 def keys_of(arguments: Sequence[str]) -> list[str]:
@@ -95,17 +92,6 @@ def refuse(arguments: Sequence[str], sections: Sequence[str], reason: str) -> No
     for argument, key in zip(arguments, keys_of(arguments), strict=True):
         if key.split(".")[0] in sections:
             raise InputError(f"{argument} has no effect: {reason}.")
-
-
-def admit(folder: Path) -> None:
-    """Let a `_target_` name modules in `folder` or the current one, after all installed ones."""
-    if not folder.is_dir():
-        raise InputError(f"The config folder {folder} does not exist.")
-    for group in GROUPS:
-        for file in (folder / group).glob("*.yaml"):
-            if (BUILT_IN / group / file.name).exists():
-                raise InputError(f"{file} has the name of a built-in {group}. Rename it.")
-    sys.path += [x for x in (str(folder.resolve()), str(Path.cwd())) if x not in sys.path]
 
 
 def _choices(override: Override, *, multirun: bool) -> list[str]:
@@ -125,26 +111,16 @@ def _choices(override: Override, *, multirun: bool) -> list[str]:
     return [f"{override.get_key_element()}={value}" for value in values]
 
 
-def _suited_job(
-    job: tuple[str, ...],
-    options: dict[str, dict[str, str]],
-    load: Loader,
-    load_data: Callable[[Source], Dataset],
-) -> Config:
-    """Where a data set's config sets `suit_data`, the data decides the groups left open."""
-    job = tuple(x for argument in job for x in _with_tfds(argument, options["dataset"]))
-    about_data = tuple(x for x in job if re.match(r"\+*(dataset[.=]|suit_data=)", x))
-    seed = tuple(x for x in job if re.match(r"\+*seed=", x))  # As in dataset.split_seed=${seed}.
-    values = _compose_job((*about_data, *seed), options, load).values if about_data else {}
-    if not values.get("suit_data"):
-        return _compose_job(job, options, load)
-    source = build(values["dataset"], "dataset")
-    data = load_data(source)
-    given = keys_of(job)
-    suited = [f"{x}={option}" for x, option in suitable_options(data).items() if x not in given]
-    config = _compose_job((*suited, *job), options, load)
-    chose = config.chose | {"dataset": getattr(source, "label", config.chose["dataset"])}
-    return dataclasses.replace(config, chose=chose, data=data)
+def _without_data(job: Sequence[str], options: Options, load: Loader) -> Composition:
+    """Compose a job as far as that can be done before its data is known."""
+    about_data = [x for x in job if re.match(r"\+*(dataset[.=]|suit_data=|seed=)", x)]
+    keys = keys_of(job)
+    if "dataset" not in keys or not compose_job(about_data, options, load)[0]["suit_data"]:
+        return compose_job(job, options, load)
+    sections = [x for group in AUTO if group not in keys for x in AUTO[group]]
+    known = [x for x, key in zip(job, keys, strict=True) if key.split(".")[0] not in sections]
+    values, chose, changed = compose_job(known, options, load, unresolved=["method"])
+    return values | dict.fromkeys(sections, "auto"), chose, changed
 
 
 def _with_tfds(argument: str, configured: dict[str, str]) -> tuple[str, ...]:
@@ -156,7 +132,11 @@ def _with_tfds(argument: str, configured: dict[str, str]) -> tuple[str, ...]:
     return "dataset=tfds", f"dataset.builder='{name}'"
 
 
-def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load: Loader) -> Config:
+def compose_job(
+    job: Sequence[str], options: Options, load: Loader, unresolved: Sequence[str] = ()
+) -> Composition:
+    """Check a job's keys and compose it. The sections `unresolved` keep their interpolations."""
+    job = [x for argument in job for x in _with_tfds(argument, options["dataset"])]
     job = tuple(re.sub(r"^\+?(method(\.base)+)=(?=\w)", r"+method@\1=", x) for x in job)
     overrides = [parse(argument) for argument in job]
     groups = [override for override in overrides if override.key_or_group in options]
@@ -179,7 +159,7 @@ def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load:
     for override in overrides:
         if override not in groups:
             _check_key(override, defaults, chose)
-    composed = load(job)
+    composed = load(tuple(job))
     changed = {x.package: x.value() for x in groups if x.package} | {
         name: value
         for name, value in flatten(composed.written).items()
@@ -187,7 +167,7 @@ def _compose_job(job: tuple[str, ...], options: dict[str, dict[str, str]], load:
         and name not in NAMING_THE_DATA
         and (name, value) not in defaults.items()
     }
-    return Config(composed.resolved(), chose, changed)
+    return composed.resolved() | {x: composed.written[x] for x in unresolved}, chose, changed
 
 
 def _check_key(override: Override, defaults: dict[str, Any], chose: dict[str, str]) -> None:

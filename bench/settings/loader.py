@@ -51,7 +51,7 @@ def loader(config_dirs: Sequence[Path]) -> Iterator[Loader]:
         return Composed(whole.hydra, written)
 
     def load(job: tuple[str, ...]) -> Composed:
-        """A seed chooses no file, so all seeds share a composition."""
+        """Compose a job. A seed chooses no file, so all seeds share one call to Hydra."""
         seeds = [x for x in job if x.startswith("seed=")]
         composed = compose(tuple(x for x in job if x not in seeds))
         seed = parse(seeds[-1]).value() if seeds else composed.written["seed"]

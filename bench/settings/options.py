@@ -1,14 +1,16 @@
 """The options of each config group. A file's first comment says what it is."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from shiftbench import configs
-from shiftbench.core.errors import check_choice
+from shiftbench.core.errors import InputError, check_choice
 from shiftbench.core.problems import Problem, suits
 from shiftbench.settings.instantiate import build
 
@@ -42,6 +44,27 @@ def is_preset(group: str, name: str) -> bool:
     """Whether a built-in option also changes settings outside its group."""
     file = BUILT_IN / group / f"{name}.yaml"
     return file.exists() and file.read_bytes().startswith(b"# @package _global_")
+
+
+def check_config_dir(folder: Path) -> None:
+    if not folder.is_dir():
+        raise InputError(f"The config folder {folder} does not exist.")
+    for group in GROUPS:
+        for file in (folder / group).glob("*.yaml"):
+            if (BUILT_IN / group / file.name).exists():
+                raise InputError(f"{file} has the name of a built-in {group}. Rename it.")
+
+
+@contextlib.contextmanager
+def importable(config_dirs: Sequence[Path]) -> Iterator[None]:
+    """Within the block, a `_target_` may name modules in these folders or the current one."""
+    folders = [str(x.resolve()) for x in (*config_dirs, Path())] if config_dirs else []
+    added = [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
+    sys.path += added
+    try:
+        yield
+    finally:
+        sys.path[:] = [folder for folder in sys.path if folder not in added]
 
 
 def _description(file: Path) -> str:

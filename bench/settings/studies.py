@@ -22,7 +22,7 @@ class Study:
     departures: tuple[str, ...] = ()
 
     def sweeps(self, settings: Sequence[str], config_dirs: Sequence[Path] = ()) -> list[list[str]]:
-        """The user's `settings` take the place of the study's; their methods narrow its jobs."""
+        """The arguments of each sweep. `settings` override the study's, and pick its methods."""
         jobs = [(*self.common, *job) for job in self.jobs]
         if asked := _methods(settings, config_dirs):
             jobs = self._narrowed(jobs, asked, config_dirs)
@@ -38,13 +38,13 @@ class Study:
         self, jobs: Sequence[tuple[str, ...]], asked: Sequence[str], config_dirs: Sequence[Path]
     ) -> list[tuple[str, ...]]:
         """Each method is run by the jobs that name it, or else with the common settings alone."""
-        shares = [(job, [x for x in asked if x in _methods(job, config_dirs)]) for job in jobs]
-        named = {method for _, methods in shares for method in methods}
+        picked = [(job, [x for x in asked if x in _methods(job, config_dirs)]) for job in jobs]
+        named = {method for _, methods in picked for method in methods}
         general = tuple(x for x in self.common if not _key(x).startswith("method."))
-        shares.append((general, [x for x in asked if x not in named]))
+        picked.append((general, [x for x in asked if x not in named]))
         return [
             (*_without(job, "method"), f"method={','.join(methods)}")
-            for job, methods in shares
+            for job, methods in picked
             if methods
         ]
 
@@ -78,11 +78,13 @@ def recorded(results_dir: Path) -> list[Record]:
 
 
 def _methods(settings: Sequence[str], config_dirs: Sequence[Path]) -> list[str]:
-    """Those that the last `method=` names."""
+    """The methods that the last `method=` names."""
     lists = [x.partition("=")[2] for x in settings if _key(x) == "method"]
-    if lists[-1:] == ["all"]:
+    if not lists:
+        return []
+    if lists[-1] == "all":
         return list(options_of("method", config_dirs))
-    return [name.strip() for names in lists[-1:] for name in names.split(",")]
+    return [name.strip() for name in lists[-1].split(",")]
 
 
 def _without(settings: Sequence[str], key: str) -> list[str]:

@@ -1,7 +1,6 @@
-"""What each process has set out to do in a results folder, for `status` and `clean` to read.
+"""The jobs that each process has started in a results folder, for `status` and `clean` to read.
 
-A process holds a claim on its agenda and removes it at the end, so an agenda that nobody claims
-is that of a process that was stopped.
+A process locks its list and removes it at the end, so an unlocked list is a stopped process's.
 """
 
 import contextlib
@@ -20,7 +19,7 @@ from shiftbench.store.runs import Labels
 
 @dataclasses.dataclass(frozen=True)
 class Item:
-    """A job by its keys. `sets` begins with the validation data, which gets no row."""
+    """A job, by its keys. `sets` begins with the validation data, which gets no row."""
 
     labels: Labels
     run: str
@@ -32,7 +31,7 @@ class Item:
 
 @dataclasses.dataclass(frozen=True)
 class ActiveJobs:
-    """`time` is that of its file. `live` is None where the file system cannot tell."""
+    """One process's list. `time` is its file's; `live` is None if the file system cannot tell."""
 
     file: Path
     time: int
@@ -42,12 +41,12 @@ class ActiveJobs:
 
 @contextlib.contextmanager
 def announced(paths: Paths, items: Sequence[Item]) -> Iterator[None]:
-    """Takes the place of stopped processes' agendas that hold no further job."""
+    """List `items` as active within the block, in place of stopped lists with no further job."""
     name, own = uuid.uuid4().hex[:16], {item.labels for item in items}
-    file = paths.agendas / f"{name}.json"
+    file = paths.active_jobs / f"{name}.json"
     with Locks(paths.locks) as locks:
         locks.acquire(name, wait=True)  # `clean` may be trying it.
-        earlier = agendas(paths)
+        earlier = read_all(paths)
         atomic.write_json(file, {"items": [dataclasses.asdict(item) for item in items]})
         for other in earlier:
             if not other.live and all(item.labels in own for item in other.items):
@@ -57,9 +56,9 @@ def announced(paths: Paths, items: Sequence[Item]) -> Iterator[None]:
         atomic.remove(file)
 
 
-def agendas(paths: Paths) -> list[ActiveJobs]:
+def read_all(paths: Paths) -> list[ActiveJobs]:
     found = []
-    for file in sorted(paths.agendas.glob("*.json")):
+    for file in sorted(paths.active_jobs.glob("*.json")):
         with contextlib.suppress(FileNotFoundError, InputError):
             items = atomic.read_json(file, lambda items: [_item(**item) for item in items])
             live = is_locked(paths.locks, file.stem)

@@ -1,4 +1,4 @@
-"""The files that shiftbench has made and can make again, known by their place and their name."""
+"""Find and measure the caches: the files that shiftbench made, known by their folder and name."""
 
 import dataclasses
 import os
@@ -33,14 +33,16 @@ class CacheUsage:
 
 
 def cache_usages(results: Path) -> list[CacheUsage]:
-    """Where the file system cannot tell whether a process lives, it is taken to."""
+    """List each cache and what live runs use of it. A process that may be live counts as live."""
     paths = Paths(results)
-    # This search is slow, and comes first so that a run which starts during it shows in the claims.
+    # This search is slow, and comes first so that a run which starts during it shows in the locks.
     written = (results / name for name in ("cache", "runs", "failures", "studies", "acquire"))
     partial = [*results.glob(".*.partial"), *(x for each in written for x in _files(each))]
     locks = _matching(paths.locks, rf"({KEY}|table)\.lock")
     held = {lock.stem for lock in locks if is_locked(paths.locks, lock.stem) is not False}
-    items = [x for each in active_jobs.agendas(paths) if each.live is not False for x in each.items]
+    items = [
+        x for each in active_jobs.read_all(paths) if each.live is not False for x in each.items
+    ]
     keys = held.union(*((item.predictor, *item.networks) for item in items))
 
     def keyed(name: str, pattern: str) -> CacheUsage:
@@ -55,7 +57,7 @@ def cache_usages(results: Path) -> list[CacheUsage]:
     notes = [
         *(x for x in partial if atomic.PARTIAL.fullmatch(x.name)),
         *_matching(paths.cache, r"rows-\d+\.npz"),
-        *_matching(paths.agendas, rf"{KEY}\.json"),
+        *_matching(paths.active_jobs, rf"{KEY}\.json"),
         *locks,
     ]
     compiled, decoded = platformdirs.user_cache_path("shiftbench"), disk_cache.entry().parent
@@ -74,17 +76,17 @@ def cache_usages(results: Path) -> list[CacheUsage]:
 
 
 def _launches(folder: Path, *, busy: bool) -> CacheUsage:
-    """A share without an answer may still wait on Slurm, where no claim shows it."""
+    """A shard without an answer may still wait on Slurm, where no lock shows it."""
 
     def ended(launch: Path) -> bool:
-        shares = _matching(launch, r"\d+\.yaml")
-        return bool(shares) and all(x.with_suffix(".json").exists() for x in shares)
+        shards = _matching(launch, r"\d+\.yaml")
+        return bool(shards) and all(x.with_suffix(".json").exists() for x in shards)
 
     launches = _matching(folder, r"\d{8}-\d{6}-\w{8}")
     used = {x for x in launches if busy or not ended(x)}
     entries = [*launches, *_matching(folder, UNFINISHED)]
     return CacheUsage(
-        "launch logs", folder, entries, used, "a live run, or shares that have not ended"
+        "launch logs", folder, entries, used, "a live run, or shards that have not ended"
     )
 
 

@@ -26,7 +26,7 @@ class Failure:
 
 
 def keep(paths: Paths, labels: Labels, error: Exception, sizes: Sequence[str]) -> InputError:
-    """File `error`, and give it in readable form. `sizes` are the settings that take memory."""
+    """Store `error` and return it as a message. `sizes` are the settings that take memory."""
     file = _file(paths, labels)
     trace = file.with_suffix(".txt")
     if isinstance(error, InputError):

@@ -1,4 +1,4 @@
-"""Locks on work, as kernel locks: those of a process vanish with it, however it ends."""
+"""File locks on pieces of work. The kernel frees those of a process however it ends."""
 
 import contextlib
 import dataclasses
@@ -15,7 +15,7 @@ NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 @dataclasses.dataclass(frozen=True)
 class Locks:
-    """Those that one block holds, each an open file. Leaving the block gives them all up."""
+    """The locks that this process holds in a folder. Leaving the `with` block releases them."""
 
     folder: Path
     held: dict[str, filelock.BaseFileLock] = dataclasses.field(default_factory=dict)
@@ -24,11 +24,14 @@ class Locks:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.release_all()
+
+    def release_all(self) -> None:
         for name in list(self.held):
             self.release(name)
 
     def acquire(self, name: str, *, wait: bool = False) -> bool:
-        """Whether the work is ours. Without locks it always is, which repeats work but is safe."""
+        """Try to take a lock. A file system without locks always grants it, which is safe."""
         if name not in self.held:
             with atomic.into(self.folder):
                 lock = _lock(self.folder, name)
@@ -41,7 +44,7 @@ class Locks:
         return True
 
     def release(self, name: str) -> None:
-        """The file goes first, and filelock does not accept a lock on a file that is gone."""
+        """Remove the lock's file, then unlock it: filelock refuses a lock on a removed file."""
         lock = self.held.pop(name)
         with contextlib.suppress(OSError):
             Path(lock.lock_file).unlink()
@@ -49,7 +52,7 @@ class Locks:
 
 
 def is_locked(folder: Path, name: str) -> bool | None:
-    """Whether a live process holds the claim; None if the file system or our rights cannot tell."""
+    """Whether a live process holds the lock; None if the file system or our rights cannot tell."""
     lock = _lock(folder, name)
     if not Path(lock.lock_file).exists():
         return False

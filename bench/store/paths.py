@@ -1,4 +1,4 @@
-"""Where a results folder keeps all that is not a result."""
+"""The paths of a results folder's caches, locks, failures and launch logs."""
 
 import dataclasses
 from pathlib import Path
@@ -19,7 +19,7 @@ class Paths:
         return self.cache / "claims"
 
     @property
-    def agendas(self) -> Path:
+    def active_jobs(self) -> Path:
         return self.cache / "agendas"
 
     @property
@@ -38,7 +38,7 @@ class Paths:
         return self.cache / "networks" / f"{key}.npz"
 
     def checkpoint(self, network: str) -> Path:
-        """A cohort's lies under the key of its first network."""
+        """A cohort's checkpoint lies under the key of its first network."""
         return self.cache / "checkpoints" / f"{network}.npz"
 
     def prediction(self, predictor: str, test_set: str) -> Path:

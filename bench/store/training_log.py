@@ -30,9 +30,9 @@ def _file(folder: RunFolder, network: int) -> Path:
 
 
 def _write_events(folder: Path, losses: Sequence[float]) -> None:
-    """In place and without times, so that the file only grows: TensorBoard follows no other change.
+    """Rewrite the events in place and without times, since TensorBoard only follows a growing file.
 
-    One that a kill cuts short is written again, because the CSV comes after it.
+    A file that a kill cuts short is written again by the next run.
     """
     from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.proto.summary_pb2 import Summary

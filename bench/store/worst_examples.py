@@ -10,7 +10,7 @@ COUNT, MAX_SIDE = 8, 96
 
 
 def stored_as(test_set: str) -> str:
-    """Their name among a run's per-example files."""
+    """The name of a test set's pictures among the run's per-example files."""
     return f"mistakes-{test_set}"
 
 

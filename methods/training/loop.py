@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -29,8 +30,9 @@ Cohort = tuple[Recipe, ...]
 
 @dataclasses.dataclass(frozen=True)
 class Trained:
-    """`seconds` is this network's share of the training time, without compilation.
+    """A trained network, and what its recipe's collector has kept.
 
+    `seconds` is this network's share of the training time, without compilation.
     `losses` holds each epoch's mean loss.
     """
 
@@ -79,14 +81,68 @@ class TrainState:
         return abs(self.losses[index][epoch]) < BLOW_UP * (1 + abs(self.first_losses[index]))
 
 
+class Supervisor:
+    """Says which networks `drive` may train, and receives them. This one keeps them in memory.
+
+    The runner's own locks them against other processes, and stores checkpoints and networks.
+    """
+
+    def __init__(self) -> None:
+        self.results: dict[Recipe, Trained | InputError] = {}
+
+    def reserve(self, recipe: Recipe) -> bool:
+        """Whether the network is still to be trained, and by this process."""
+        return True
+
+    def release(self, recipe: Recipe) -> None:
+        """Give up a reservation."""
+
+    def checkpoint(self, recipe: Recipe) -> TrainState | None:
+        """The stored state of the cohort that begins with `recipe`."""
+        return None
+
+    def run(self, wave: Sequence[TrainState], data: Dataset) -> None:
+        self.results |= zip(members_of(wave), resume(wave, data), strict=True)
+
+
 def train(recipes: Sequence[Recipe], data: Dataset) -> list[Trained | InputError]:
-    """Train recipes that differ only in seed and member, from the start."""
-    waiting, results = cohorts(recipes, data), []
-    while waiting:
-        count = devices.at_once(len(waiting))
-        results += resume([start(cohort, data) for cohort in waiting[:count]], data)
-        waiting = waiting[count:]
-    return results
+    """Train from the start and in memory; a result for each recipe."""
+    supervisor = Supervisor()
+    drive(recipes, data, supervisor)
+    return [supervisor.results[recipe] for recipe in recipes]
+
+
+def drive(recipes: Sequence[Recipe], data: Dataset, supervisor: Supervisor) -> None:
+    """Train in waves, each of as many cohorts of one program as the hardware runs at a time."""
+    for program in dict.fromkeys(recipe.program() for recipe in recipes):
+        waiting = [recipe for recipe in dict.fromkeys(recipes) if recipe.program() == program]
+        while waiting and (wave := _next_wave(waiting, data, supervisor)):
+            supervisor.run(wave, data)
+            waiting = [recipe for recipe in waiting if recipe not in members_of(wave)]
+
+
+def members_of(wave: Sequence[TrainState]) -> list[Recipe]:
+    return [recipe for each in wave for recipe in each.recipes]
+
+
+def _next_wave(waiting: list[Recipe], data: Dataset, supervisor: Supervisor) -> list[TrainState]:
+    """Reserve and start a wave. A cohort with a checkpoint keeps the members that it had."""
+    planned = cohorts(waiting, data)
+    room = devices.at_once(len(planned))
+    count = sum(map(len, planned[:room]))
+    reserved = list(itertools.islice(filter(supervisor.reserve, waiting), count))
+    wave: list[TrainState] = []
+    for recipe in reserved:
+        is_open = len(wave) < room and recipe not in members_of(wave)
+        if is_open and (state := supervisor.checkpoint(recipe)):
+            wave.append(state)
+            for member in state.recipes:
+                supervisor.reserve(member)
+    if fresh := [recipe for recipe in reserved if recipe not in members_of(wave)]:
+        wave += [start(cohort, data) for cohort in cohorts(fresh, data)[: room - len(wave)]]
+    for recipe in set(reserved) - set(members_of(wave)):
+        supervisor.release(recipe)
+    return wave
 
 
 def cohorts(recipes: Sequence[Recipe], data: Dataset) -> list[Cohort]:
@@ -101,7 +157,7 @@ def cohorts(recipes: Sequence[Recipe], data: Dataset) -> list[Cohort]:
 
 
 def start(cohort: Cohort, data: Dataset) -> TrainState:
-    """Before the first epoch."""
+    """Initialise a cohort's networks and optimisers."""
     stepper = _stepper(cohort, data)
     keys = [recipe.keys() for recipe in cohort]
     lowered = _initial.lower(stepper, layout_of(stepper, cohort), keys)
@@ -109,7 +165,7 @@ def start(cohort: Cohort, data: Dataset) -> TrainState:
 
 
 def abstract_state(cohort: Cohort, data: Dataset) -> TrainState:
-    """What `start` would give, with shapes in place of arrays."""
+    """The result of `start`, with shapes in place of arrays."""
     state = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct((len(cohort), *x.shape), x.dtype),
         _abstract_member(_stepper(cohort, data)),
@@ -118,23 +174,23 @@ def abstract_state(cohort: Cohort, data: Dataset) -> TrainState:
 
 
 def resume(
-    progresses: Sequence[TrainState],
+    wave: Sequence[TrainState],
     data: Dataset,
-    on_epoch: Callable[[Sequence[TrainState]], None] = lambda progresses: None,
+    on_epoch: Callable[[Sequence[TrainState]], None] = lambda wave: None,
 ) -> list[Trained | InputError]:
-    """Carry cohorts of one program on to the end, each from its own epoch; a result per recipe.
+    """Train cohorts of one program to the end, each from its own epoch; a result for each recipe.
 
     `on_epoch` gets all of them, in order, whenever the unfinished ones have gained an epoch. A
     member that diverges gives an error in place of its network, and does not harm the others.
     """
-    stepper = _stepper([recipe for each in progresses for recipe in each.recipes], data)
+    stepper = _stepper(members_of(wave), data)
     encoded = likelihood_of(data.task).encode(np.asarray(data.train.labels))
-    members = sum(len(each.recipes) for each in progresses)
+    members = len(members_of(wave))
     pieces = feeder(Split(data.train.inputs, encoded), stepper.program, members)
-    layouts = {len(each.recipes): layout_of(stepper, each.recipes) for each in progresses}
+    layouts = {len(each.recipes): layout_of(stepper, each.recipes) for each in wave}
     current = [
         dataclasses.replace(each, state=layouts[len(each.recipes)].place(each.state))
-        for each in progresses
+        for each in wave
     ]
     while active := {index: each for index, each in enumerate(current) if not each.finished}:
         moved = _epoch(stepper, layouts, list(active.values()), pieces)
@@ -145,7 +201,7 @@ def resume(
 
 
 def abstract_trained(recipe: Recipe, data: Dataset) -> Trained:
-    """What `train` would give, with shapes in place of arrays."""
+    """One result of `train`, with shapes in place of arrays."""
     stepper = _stepper([recipe], data)
     state = _abstract_member(stepper)
     return Trained(recipe, stepper.network(state.params, state.buffers), state.collected, 0.0)
@@ -194,7 +250,7 @@ def _epoch(
         seconds += time.perf_counter() - began
         states = [state for state, _ in results]
         parts.append([losses for _, losses in results])
-    share = seconds / sum(len(each.recipes) for each in active)
+    share = seconds / len(members_of(active))
     return [
         _after(each, state, np.hstack(losses).tolist(), share * len(each.recipes))
         for each, state, *losses in zip(active, states, *parts, strict=True)

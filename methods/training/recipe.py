@@ -21,7 +21,7 @@ DIRECTIONS = {
 
 @dataclasses.dataclass(frozen=True)
 class TrainSettings:
-    """The `train.*` settings.
+    """The `train.*` settings, whose defaults stand in configs/config.yaml.
 
     The learning rate warms up over 5% of the steps, then falls along a cosine to `final_rate` of
     its peak, where it stays for the last `tail` of the steps. Each step shrinks the kernels by
@@ -29,17 +29,17 @@ class TrainSettings:
     """
 
     epochs: int
-    batch_size: int = 128
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    weight_decay: float = 0.0
-    final_rate: float = 0.0
-    crop: int = 0
-    flip: bool = False
-    label_smoothing: float = 0.0
-    mixup: float = 0.0
-    adversarial: float = 0.0
-    precision: str = "auto"
+    batch_size: int
+    optimizer: str
+    learning_rate: float
+    weight_decay: float
+    final_rate: float
+    crop: int
+    flip: bool
+    label_smoothing: float
+    mixup: float
+    adversarial: float
+    precision: str
     tail: float = 0.0
 
     def __post_init__(self) -> None:

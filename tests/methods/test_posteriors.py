@@ -31,10 +31,12 @@ from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Step
 from shiftbench.methods.svi import SVI, Flipout
 from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe, TrainSettings
+from shiftbench.methods.training.recipe import Recipe
+
+from helpers import train_settings
 
 TASK = Task((2, 2, 1), ("a", "b", "c"), (0.0,), (1.0,), False)
-BASE = Recipe(MLP((4,)), TrainSettings(epochs=1, batch_size=20))
+BASE = Recipe(MLP((4,)), train_settings(epochs=1, batch_size=20))
 CONV = Operation(Convolve(1, 0), jnp.add)
 KEY = jax.random.key(0)
 

@@ -24,10 +24,12 @@ from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.objective import Batch, Step
 from shiftbench.methods.sngp import SNGP
 from shiftbench.methods.training.loop import train
-from shiftbench.methods.training.recipe import Recipe, TrainSettings
+from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.tta import TTA
 
-RECIPE = Recipe(MLP((32,)), TrainSettings(epochs=30, batch_size=32, learning_rate=0.003))
+from helpers import train_settings
+
+RECIPE = Recipe(MLP((32,)), train_settings(epochs=30, batch_size=32, learning_rate=0.003))
 
 
 def fit(method, data):
@@ -91,7 +93,7 @@ def test_sngp_variance_rises_away_from_the_data(sngp, digits, random):
 
 def test_learned_confidence_meets_its_budget_and_is_lower_on_errors():
     data, method = MnistSmall().load(), LearnedConfidence(budget=0.5)  # Too many to memorise.
-    recipe = Recipe(MLP((32, 32)), TrainSettings(epochs=8, batch_size=64, learning_rate=0.003))
+    recipe = Recipe(MLP((32, 32)), train_settings(epochs=8, batch_size=64, learning_rate=0.003))
     predictor = method.predictor(train(method.recipes(recipe), data), data)
     spent = -np.log1p(-predict(predictor, data.train.inputs).scores["learned_doubt"]).mean()
     assert spent == pytest.approx(0.5, rel=0.1)

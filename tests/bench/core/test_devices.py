@@ -28,13 +28,15 @@ from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.networks.resnet import ResNet
 from shiftbench.methods.training import loop
 from shiftbench.methods.training.batches import feeder
-from shiftbench.methods.training.recipe import Recipe, TrainSettings
+from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.training.step import Stepper
+
+from helpers import train_settings
 
 pytestmark = pytest.mark.devices
 
 
-SGD = TrainSettings(2, batch_size=30, optimizer="sgd", learning_rate=0.05, precision="float32")
+SGD = train_settings(2, batch_size=30, optimizer="sgd", learning_rate=0.05, precision="float32")
 """Four devices cannot split its batch evenly."""
 
 

@@ -23,20 +23,22 @@ def divided(seeds, **bounds):
 
 
 def test_a_seed_stays_whole_while_every_worker_has_one():
-    shards = divided(3, least=2, most=8)
+    shards = divided(3, min_shards=2, max_shards=8)
     assert sorted(shards) == [[(method, seed) for method in MEMBERS] for seed in range(3)]
 
 
 def test_one_seed_spreads_but_shared_networks_stay_together():
     def methods(workers):
-        return [[x for x, _ in shard] for shard in divided(1, least=workers, most=1000)]
+        return [[x for x, _ in shard] for shard in divided(1, min_shards=workers, max_shards=1000)]
 
     assert methods(2) == [["deterministic", "temperature", "ensemble"], ["dropout", "svi"]]
     assert methods(256) == [["deterministic", "temperature", "ensemble"], ["dropout"], ["svi"]]
 
 
 def test_many_seeds_are_joined_evenly():
-    assert [len(shard) for shard in divided(12, least=2, most=4)] == [3 * len(MEMBERS)] * 4
+    assert [len(shard) for shard in divided(12, min_shards=2, max_shards=4)] == [
+        3 * len(MEMBERS)
+    ] * 4
 
 
 @given(
@@ -46,7 +48,7 @@ def test_many_seeds_are_joined_evenly():
 )
 def test_each_job_and_each_network_is_in_one_share(jobs, least, more):
     needs, groups = zip(*jobs, strict=True)
-    shards = divide(needs, groups, least=least, most=least + more)
+    shards = divide(needs, groups, least, least + more)
     assert all(shards) and len(shards) <= least + more
     assert sorted(job for shard in shards for job in shard) == list(range(len(jobs)))
     networks = [x for shard in shards for x in set().union(*(needs[job] for job in shard))]

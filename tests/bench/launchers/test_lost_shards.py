@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from shiftbench.cli import status_text
+from shiftbench.cli import run as run_command
+from shiftbench.cli import status
 from shiftbench.cli.main import main
 from shiftbench.core.errors import InputError
 from shiftbench.launchers import settings as launcher
@@ -23,7 +24,7 @@ def launch(command, monkeypatch, tmp_path):
     """Runs a sweep of `seeds`, with `work(shard)` in place of each shard's process."""
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "user")
     chosen = launcher.Launcher("joblib", {"n_jobs": 2})
-    monkeypatch.setattr(launcher, "separate", lambda settings, _: (chosen, settings))
+    monkeypatch.setattr(run_command, "separate", lambda settings, _: (chosen, settings))
 
     def launch(seeds, work):
         def run(_, shards, workers):
@@ -38,14 +39,14 @@ def launch(command, monkeypatch, tmp_path):
 
 
 def finish(shard):
-    sweep.carry_out(shard.file)
+    sweep.run_shard(shard.file)
 
 
 def test_status_shows_the_shards_that_wait_and_those_that_are_lost(launch, command):
     seen = []
 
     def die(shard):
-        seen.append(status_text.text(Path("results"), []))
+        seen.append(status.text(Path("results"), []))
         shard.note("No such module.")
 
     assert launch("0,1", die)[0] == 1
@@ -78,7 +79,7 @@ def test_a_stored_job_ends_its_failure_without_a_launch(launch, command):
     assert "Failed: 0" in command("status")[1]
 
 
-def test_clean_frees_only_launches_that_no_share_can_need(launch, command):
+def test_clean_frees_only_launches_that_no_shard_can_need(launch, command):
     def finish_and_clean(shard):
         finish(shard)
         main(["clean"])

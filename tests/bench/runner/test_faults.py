@@ -105,10 +105,10 @@ def test_a_bug_in_any_part_fails_its_job_alone_and_shows_until_mended(results, f
         return dataclasses.replace(sound, labels=labels, **changes)
 
     outcome = run_experiments([*(named(x, **parts[x]) for x in parts), sound])
-    assert [job.run.labels.method for job in outcome.failed] == list(parts)
+    assert [line.split()[0] for line in outcome.failures] == list(parts)
     assert_undisturbed(finished)
-    for error in outcome.failed.values():
-        message, file = str(error).split(" Traceback: ")
+    for line in outcome.failures:
+        message, file = line.partition("seed 0: ")[2].split(" Traceback: ")
         assert message == "ZeroDivisionError: my bug."
         assert "in bug" in Path(file).read_text()
     assert command("status")[1].count("my bug") == 7

@@ -79,8 +79,7 @@ def test_a_copy_with_comments_and_moved_files_is_the_same_project(checkout, comm
     assert "2 seeds" in latex and "older" not in latex and "copy" not in latex
 
 
-def test_changed_code_is_named_as_older_with_the_command_that_renews_it(command, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def test_changed_code_is_named_as_older_with_the_command_that_renews_it(command):
     Path("my configs/method").mkdir(parents=True)
     Path("my configs/method/mine.yaml").write_text("_target_: edited.Mine\nunused: 0")
 

@@ -73,7 +73,7 @@ def test_images_refuse_the_shifts_of_tables(tmp_path):
 
 def test_all_methods_are_those_that_apply(table, capsys):
     configs = compose([*table, "method=all", "shift=none"], multirun=True)
-    jobs = plan.plan([experiment.from_config(x) for x in configs])
+    jobs = plan.plan(experiment.experiments_of(configs))
     skipped = {x.chose["method"] for x in configs} - {job.run.labels.method for job in jobs}
     assert skipped == {"tta", "mixup"}
     said = capsys.readouterr().err
@@ -83,7 +83,7 @@ def test_all_methods_are_those_that_apply(table, capsys):
 
 def test_a_method_that_is_a_calibrator_is_skipped_by_name(capsys):
     configs = compose(["dataset=diabetes", "method=all"], multirun=True)
-    plan.plan([experiment.from_config(x) for x in configs])
+    plan.plan(experiment.experiments_of(configs))
     assert "Skipping temperature" in capsys.readouterr().err
 
 

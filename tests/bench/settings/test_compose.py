@@ -1,8 +1,10 @@
 import hydra
 import numpy as np
 import pytest
+import yaml
 
 from shiftbench.settings import compose as config
+from shiftbench.settings.auto import settle
 
 
 @pytest.fixture
@@ -29,6 +31,17 @@ def test_data_that_is_loaded_to_choose_a_network_follows_the_seed(tmp_path, rand
     (tmp_path / "table.csv").write_text("\n".join(["x,y", *rows]))
     data = ["dataset=file", f"dataset.path={tmp_path}/table.csv", "dataset.target=y"]
     swept = config.compose([*data, "seed=0,1", "dataset.split_seed=${seed}"], multirun=True)
-    (plain,) = config.compose([*data, "dataset.split_seed=1"], multirun=False)
-    np.testing.assert_array_equal(swept[1].data.test.inputs, plain.data.test.inputs)
-    assert not np.array_equal(swept[0].data.test.inputs, plain.data.test.inputs)
+    plain = config.compose([*data, "dataset.split_seed=1"], multirun=False)
+    first, second, expected = (loaded.test.inputs for _, loaded in settle([*swept, *plain]))
+    np.testing.assert_array_equal(second, expected)
+    assert not np.array_equal(first, expected)
+
+
+def test_composing_reads_no_data(command):
+    data = "dataset=file", "dataset.path=missing.csv", "dataset.target=y"
+    status, output, _ = command("run", "--show", *data, "method=mc_dropout", "network.widths=[3]")
+    shown = yaml.safe_load(output)
+    assert (status, shown["network"], shown["shift"]) == (0, "auto", "auto")
+    assert shown["method"]["rate"] == "${suggested.dropout_rate}"
+    shown = yaml.safe_load(command("run", "--show", *data, "network=mlp", "train.epochs=3")[1])
+    assert (shown["train"]["epochs"], shown["shift"]) == (3, "auto")

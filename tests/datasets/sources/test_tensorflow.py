@@ -14,6 +14,7 @@ import pytest
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.sources import tfds
 from shiftbench.datasets.sources.ood import load_ood
+from shiftbench.settings.auto import settle
 from shiftbench.settings.compose import compose
 from shiftbench.settings.options import built_in
 
@@ -89,10 +90,10 @@ Shades(file_format="{file_format}").download_and_prepare(download_config=offline
     file = tfds.data_dir().with_name("shades.py")
     file.write_text(program)
     subprocess.run([sys.executable, file], check=True)
-    (job,) = compose(["dataset=shades", "dataset.size=8"], multirun=False)
+    ((job, data),) = settle(compose(["dataset=shades", "dataset.size=8"], multirun=False))
     assert (job.chose["dataset"], job.chose["network"]) == ("shades", "mlp")
-    assert (job.data.task.classes, len(job.data.test)) == (("dark", "light"), 8)
-    assert (200 * job.data.train.labels == job.data.train.inputs.T).all()
+    assert (data.task.classes, len(data.test)) == (("dark", "light"), 8)
+    assert (200 * data.train.labels == data.train.inputs.T).all()
 
 
 @pytest.mark.parametrize("silent", [False, True])

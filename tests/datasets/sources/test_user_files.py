@@ -16,6 +16,7 @@ from shiftbench.datasets.readers import files
 from shiftbench.datasets.sources.ood import load_ood
 from shiftbench.datasets.sources.user_files import OwnData
 from shiftbench.datasets.splitting import hold_out, stratified
+from shiftbench.settings.auto import settle
 from shiftbench.settings.compose import compose
 
 Y = np.arange(60) % 3
@@ -257,11 +258,11 @@ def test_held_out_classes_are_seen_only_as_ood(digits):
 def test_the_data_picks_what_the_user_leaves_open(archive):
     grey = np.zeros((60, 28, 28), np.uint8)
     settings = ["dataset=file", f"dataset.path={archive(x_train=grey, x_test=grey[:9]).path}"]
-    first, second = compose([*settings, "seed=0,1"], multirun=True)
+    (first, data), (_, same) = settle(compose([*settings, "seed=0,1"], multirun=True))
     assert (first.chose["network"], first.chose["dataset"], first.changed) == ("lenet", "mine", {})
     assert list(first.values["shift"]) == ["rotation", "translation"]
-    assert first.data is second.data
-    (own,) = compose([*settings, "network=mlp", "dataset.name=x"], multirun=False)
+    assert data is same
+    ((own, _),) = settle(compose([*settings, "network=mlp", "dataset.name=x"], multirun=False))
     assert (own.chose["network"], own.chose["dataset"]) == ("mlp", "x")
 
 

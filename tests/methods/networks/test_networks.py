@@ -17,10 +17,12 @@ from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.networks.resnet import ResNet
 from shiftbench.methods.training import augmentation
 from shiftbench.methods.training.loop import train
-from shiftbench.methods.training.recipe import Recipe, TrainSettings
+from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.training.step import abstract_network
 from shiftbench.runner.experiment import from_config
 from shiftbench.settings.compose import compose
+
+from helpers import train_settings
 
 
 def task_of(shape):
@@ -71,7 +73,7 @@ def test_crops_reach_every_offset_and_flips_are_mirror_images():
 
 def test_digits_are_never_flipped_and_data_in_pieces_trains_the_same(digits, monkeypatch, tmp_path):
     def weights(data, **settings):
-        recipes = [Recipe(MLP((16,)), TrainSettings(2, **settings), member=i) for i in range(2)]
+        recipes = [Recipe(MLP((16,)), train_settings(2, **settings), member=i) for i in range(2)]
         return np.concatenate(
             [x.ravel() for each in train(recipes, data) for x in jax.tree.leaves(each.network)]
         )
@@ -87,7 +89,7 @@ def test_digits_are_never_flipped_and_data_in_pieces_trains_the_same(digits, mon
 
 
 def test_a_resnet_learns_in_bfloat16_and_predicts_the_same_in_parts(digits, monkeypatch):
-    training = TrainSettings(4, batch_size=32, learning_rate=0.01, crop=1, precision="bfloat16")
+    training = train_settings(4, batch_size=32, learning_rate=0.01, crop=1, precision="bfloat16")
     (trained,) = train([Recipe(ResNet(depth=8), training)], digits)
     assert {leaf.dtype.name for leaf in jax.tree.leaves(trained.network)} == {"float32"}
 

@@ -8,15 +8,17 @@ from scipy import special, stats
 from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.objective import Batch
 from shiftbench.methods.training import augmentation
-from shiftbench.methods.training.recipe import Recipe, TrainSettings
+from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.training.step import Stepper
 from shiftbench.runner.experiment import from_config
 from shiftbench.settings.compose import compose
 
+from helpers import train_settings
+
 
 def one_step(digits, **settings):
     """A linear model's kernel, and the loss and kernel's gradient of its first step."""
-    training = TrainSettings(epochs=1, optimizer="sgd", **settings)
+    training = train_settings(epochs=1, optimizer="sgd", **settings)
     recipe = Recipe(MLP(()), training)
     stepper = Stepper(recipe, digits.task, 16)
     before = jax.jit(stepper.initial)(recipe.keys())

@@ -10,7 +10,9 @@ from shiftbench.core import devices
 from shiftbench.methods.networks.lenet import LeNet
 from shiftbench.methods.training import loop
 from shiftbench.methods.training.loop import train
-from shiftbench.methods.training.recipe import Recipe, TrainSettings
+from shiftbench.methods.training.recipe import Recipe
+
+from helpers import train_settings
 
 
 def weights(trained):
@@ -18,7 +20,7 @@ def weights(trained):
 
 
 def members(count, **settings):
-    return [Recipe(LeNet(), TrainSettings(**settings), member=i) for i in range(count)]
+    return [Recipe(LeNet(), train_settings(**settings), member=i) for i in range(count)]
 
 
 def test_a_member_does_not_depend_on_its_company_on_a_cpu(digits):
@@ -50,7 +52,7 @@ def test_cohorts_resume_from_different_epochs_to_the_same_bits(digits):
 
 
 def test_no_two_seeds_or_members_share_randomness():
-    base = Recipe(LeNet(), TrainSettings(1))
+    base = Recipe(LeNet(), train_settings(1))
     recipes = [dataclasses.replace(base, seed=s, member=m) for s in range(5) for m in range(5)]
     keys = {tuple(key) for x in recipes for key in jax.random.key_data(x.keys()).tolist()}
     assert len(keys) == 3 * len(recipes)

@@ -1,4 +1,4 @@
-"""JAX's cache of compiled programs, which it writes in place and never mends."""
+"""Repair JAX's cache of compiled programs, where a killed process can leave half a file."""
 
 import contextlib
 import glob
