@@ -49,28 +49,27 @@ def paragraph(words: str) -> str:
     return textwrap.fill(words, WIDTH, break_on_hyphens=False)
 
 
-def markdown(table: Columns, *, labels: int) -> str:
-    rule = ["---" if index < labels else "--:" for index in range(len(table.keys()))]
-    header, *rows = (
-        [_styled(cell, markdown_text, "**%s**") for cell in row] for row in _rows(table)
-    )
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+def _markdown(title: str, table: Columns, notes: str) -> str:
+    header, *rows = _escaped_rows(table, markdown_text, bold="**%s**")
+    rule = ["---"] + ["--:"] * (len(table) - 1)
+    body = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+    return f"**{markdown_text(title)}**\n\n{body}\n\n{markdown_text(notes)}"
 
 
 def markdown_text(words: str) -> str:
     return re.sub(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(words.split()))
 
 
-def latex(table: Columns, *, labels: int) -> str:
-    """A booktabs tabular."""
-    header, *rows = (
-        " & ".join(_styled(cell, latex_text, r"\textbf{\boldmath %s}") for cell in row) + r" \\"
-        for row in _rows(table)
-    )
-    begin = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(table.keys()) - labels)}}}"
-    return "\n".join(
-        [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-    )
+def _latex(title: str, table: Columns, notes: str) -> str:
+    """A float that needs the packages booktabs and graphicx, and shrinks to the line's width."""
+    cells = _escaped_rows(table, latex_text, bold=r"\textbf{\boldmath %s}")
+    header, *rows = (" & ".join(row) + r" \\" for row in cells)
+    caption = rf"\caption{{{latex_text(f'{title}. {notes}')}}}"
+    fit = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(table) - 1)}}}"
+    tabular = [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+    body = [r"\centering", caption, r"\smallskip", fit, "\n".join(tabular) + "}"]
+    return "\n".join([r"\begin{table}[htbp]", *body, r"\end{table}"])
 
 
 _GREEK = {
@@ -116,30 +115,14 @@ def _captioned_text(title: str, table: Columns, notes: str) -> str:
     return "\n".join([paragraph(title), text(table, labels=1), paragraph(notes)])
 
 
-def _captioned_markdown(title: str, table: Columns, notes: str) -> str:
-    return "\n\n".join(
-        [f"**{markdown_text(title)}**", markdown(table, labels=1), markdown_text(notes)]
-    )
+CAPTIONED = {"text": _captioned_text, "markdown": _markdown, "latex": _latex}
+"""For each format, a function of a title, a table whose first column has labels, and notes."""
 
 
-def _captioned_latex(title: str, table: Columns, notes: str) -> str:
-    """A float that needs the packages booktabs and graphicx, and shrinks to the line's width."""
-    caption = rf"\caption{{{latex_text(f'{title}. {notes}')}}}"
-    fit = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-    tabular = latex(table, labels=1) + "}"
-    body = [r"\centering", caption, r"\smallskip", fit, tabular]
-    return "\n".join([r"\begin{table}[htbp]", *body, r"\end{table}"])
-
-
-CAPTIONED = {"text": _captioned_text, "markdown": _captioned_markdown, "latex": _captioned_latex}
-
-
-def _styled(cell: str, escape: Callable[[str], str], bold: str) -> str:
-    return bold % escape(cell) if isinstance(cell, Bold) else escape(cell)
-
-
-def _rows(table: Columns) -> list[list[str]]:
-    return [list(table), *map(list, zip(*(table[name] for name in table), strict=True))]
+def _escaped_rows(table: Columns, escape: Callable[[str], str], *, bold: str) -> list[list[str]]:
+    """The header, then the rows. `bold` is the template for Bold cells."""
+    rows = [tuple(table), *zip(*table.values(), strict=True)]
+    return [[bold % escape(x) if isinstance(x, Bold) else escape(x) for x in row] for row in rows]
 
 
 def _column(name: str, cells: Sequence[str], *, left: bool) -> tuple[list[str], list[str]]:

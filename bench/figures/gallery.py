@@ -46,14 +46,13 @@ def gallery(results: pd.DataFrame, results_dir: Path | None) -> list[Entry]:
 
 
 def _of_shifts(rows: pd.DataFrame) -> Iterator[Draft]:
-    shifted, seeds = rows[rows.severity > 0], _seeds(rows)
-    table = metric_table(rows)
+    shifted, table = rows[rows.severity > 0], metric_table(rows)
     metrics = ["accuracy", "brier", "ece", "rmse", "crps", "coverage_90"]
     metrics += [name for name, info in table.items() if info.headline and name not in METRICS]
     for metric in present(shifted, metrics):
         title = table[metric].label
         title = f"{title[0].upper()}{title[1:]} under shift"
-        caption = f"{title}; 0 is the clean test set. {seeds}{_intervals(rows, 'Bands')}"
+        caption = f"{title}; 0 is the clean test set. {_seeds(rows, 'Bands')}"
         draw = partial(severity.against_severity, rows, metric)
         yield f"{metric}_by_severity", title, caption, draw
     for suite in severity.suites(shifted):
@@ -61,7 +60,7 @@ def _of_shifts(rows: pd.DataFrame) -> Iterator[Draft]:
             caption = (
                 f"Each box spans the quartiles over the shifts of {suite} that all methods shown "
                 f"were tested on. The marker is the median; whiskers reach the least and the "
-                f"most. {seeds}"
+                f"most. {_seeds(rows)}"
             )
             draw = partial(severity.boxes, rows, suite, metrics)
             yield f"boxes_{suite}", f"Spread over {suite}", caption, draw
@@ -157,34 +156,29 @@ def _of_costs(rows: pd.DataFrame) -> Iterator[Draft]:
         devices = ", ".join(sorted(set(timed.device) - {""})) or "an unknown device"
         caption = (
             f"NLL against cost, {where}. Times leave out compilation, and predictions were made "
-            f"on {devices}. {_seeds(timed)}{_intervals(timed, 'Bars')}"
+            f"on {devices}. {_seeds(timed, 'Bars')}"
         )
         yield "cost", "Quality against cost", caption, partial(cost.against_cost, rows)
     sized = cost.ensembles(rows)
     if metrics := present(sized, ["accuracy", "rmse", "nll", "ece"]):
         caption = (
             f"Ensembles that differ only in size, {where}. A single network is size 1. "
-            f"{_seeds(sized)}{_intervals(sized, 'Bands')}"
+            f"{_seeds(sized, 'Bands')}"
         )
         draw = partial(cost.against_ensemble_size, rows, metrics)
         yield "ensemble_size", "Quality against ensemble size", caption, draw
 
 
-def _seed_counts(rows: pd.DataFrame) -> pd.Series:
-    cell = [*CONTENDER, "passes", "shift", "severity"]
-    return rows.groupby(cell, dropna=False).seed.nunique()
-
-
-def _seeds(rows: pd.DataFrame) -> str:
-    least, most = _seed_counts(rows).agg(["min", "max"])
-    if most == 1:
+def _seeds(rows: pd.DataFrame, marks: str = "") -> str:
+    """Say how many seeds are averaged and, where `marks` show intervals, what those are."""
+    cells = rows.groupby([*CONTENDER, "passes", "shift", "severity"], dropna=False)
+    low, high = cells.seed.nunique().agg(["min", "max"])
+    if high == 1:
         return "One seed of each method, so there are no intervals."
-    return f"Means over {most if least == most else f'{least} to {most}'} seeds."
-
-
-def _intervals(rows: pd.DataFrame, marks: str) -> str:
-    text = f" {marks} are Student's 95% intervals over seeds, and may run past the axes."
-    return text if _seed_counts(rows).max() > 1 else ""
+    text = f"Means over {high if low == high else f'{low} to {high}'} seeds."
+    if marks:
+        text += f" {marks} are Student's 95% intervals over seeds, and may run past the axes."
+    return text
 
 
 def _runs(rows: pd.DataFrame) -> str:
