@@ -81,7 +81,8 @@ class Dirichlets(NamedTuple):
 
         Each measure of spread is that between the Dirichlets' means plus that within them.
         """
-        log_probs, between = Samples(self.logits, self.scores).pool()
+        pooled = Samples(self.logits, self.scores).pool()
+        log_probs, between = pooled.log_probs, pooled.scores
         alpha = jnp.exp(self.logits)
         total = alpha.sum(axis=-1, keepdims=True)
         jensen_gap = _log_minus_digamma(alpha) - _log_minus_digamma(total)  # log E p − E log p

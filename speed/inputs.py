@@ -109,7 +109,7 @@ def table(rows: int) -> Path:
 @functools.cache
 def results(runs: int) -> Path:
     """A folder whose `results` has runs of 20 methods, each of 10 shifts at 5 severities."""
-    from shiftbench.metrics.summary import HEADLINE
+    from shiftbench.metrics.table import LEADING_COLUMNS
     from shiftbench.store.results import write_results
     from shiftbench.store.runs import Labels, Run, run_folder
 
@@ -122,9 +122,11 @@ def results(runs: int) -> Path:
     for seed, method in (divmod(index, 20) for index in range(runs)):
         labels = Labels("random", "lenet", f"method_{method}", "none", "", seed)
         run = Run(f"{method}-{seed}", labels, {}, {}, {})
-        figures = random.random((len(sets), len(HEADLINE))).tolist()
+        figures = random.random((len(sets), len(LEADING_COLUMNS))).tolist()
         rows = [
-            about | {"test_set": str(index)} | dict(zip(HEADLINE, figures[index], strict=True))
+            about
+            | {"test_set": str(index)}
+            | dict(zip(LEADING_COLUMNS, figures[index], strict=True))
             for index, about in enumerate(sets)
         ]
         run_folder(folder, run.id).record(run, rows)

@@ -19,7 +19,6 @@ from shiftbench.methods.inference import evaluator
 from shiftbench.methods.predictions.categorical import Prediction, entropy
 from shiftbench.methods.training import batches, loop
 from shiftbench.metrics.evidence import BlockedPredictions
-from shiftbench.metrics.summary import summarise
 from shiftbench.runner.experiment import Experiment
 from shiftbench.runner.plan import Job, plan
 from shiftbench.runner.sweep import grouped
@@ -96,9 +95,8 @@ def _rounds(job: Job, schedule: Schedule) -> Iterator[list[dict[str, Any]]]:
         for measures in grouped(held, lambda measure: held[measure].tobytes()):
             ids = held[measures[0]]
             predict = fit(job.experiment, _with_labels(job.data, ids), schedule.steps)
-            test = summarise(
-                BlockedPredictions.of(predict(job.data.test), job.data.test.labels).outcomes
-            )
+            predictions = BlockedPredictions.of(predict(job.data.test), job.data.test.labels)
+            test = predictions.outcomes.summary()
             figures = {"labels": len(ids), "accuracy": test["accuracy"], "nll": test["nll"]}
             rows += [vars(labels) | {"measure": measure} | figures for measure in measures]
             if number > schedule.rounds:
@@ -134,6 +132,7 @@ def fit(experiment: Experiment, data: Dataset, steps: int) -> Predict:
 
     def predict(split: Split) -> Prediction:
         ((prediction, _),) = evaluator.predict([ready], TestSet(CLEAN, split), size)
+        assert isinstance(prediction, Prediction)
         if np.isnan(prediction.log_probs).any():
             raise loop.diverged(base, "the predictions hold NaN")
         return prediction

@@ -36,23 +36,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     from shiftbench.scoring.inputs.read import read_predictions
-    from shiftbench.scoring.ranking import judge, to_json
+    from shiftbench.scoring.ranking import rank_calibrators, to_json
     from shiftbench.scoring.scorer import Scorer, choose_metrics
 
     calibrators = _calibrators(arguments.calibrator)
     _check(arguments, calibrators)
+    _keep_freed_memory()
     metrics = [name for names in arguments.metric for name in names.split(",")]
     objects = []
     for file in arguments.files:
-        given = read_predictions(file)
+        raw = read_predictions(file)
         chosen = choose_metrics(
-            given, metrics, coverage=arguments.coverage, max_error=arguments.max_error
+            raw, metrics, coverage=arguments.coverage, max_error=arguments.max_error
         )
-        wanted = suiting("calibrator", given.problem) if "all" in calibrators else calibrators
-        result = judge(str(file), Scorer(given, chosen), wanted)
+        wanted = suiting("calibrator", raw.problem) if "all" in calibrators else calibrators
+        result = rank_calibrators(str(file), Scorer.of(raw, chosen), wanted)
         if arguments.json:
             objects.append(result.flat())
-            print(*result.notes(), sep="\n", end="\n" * bool(result.notes()), file=sys.stderr)
+            for note in result.notes():
+                print(note, file=sys.stderr)
         else:
             print(result.text(), end="\n" if file is arguments.files[-1] else "\n\n")
         _write(result, arguments)
@@ -61,6 +63,17 @@ def main(arguments: argparse.Namespace) -> None:
         print(to_json([{"file": str(file), **flat} for file, flat in pairs]))
     elif objects:
         print(to_json(objects[0]))
+
+
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a buffer this large, it stops returning smaller ones to the kernel.
+
+    Blocks of rows then reuse their pages, which saves about a fifth of the time with ensembles or
+    calibrators. The buffer is never touched, and the change lasts as long as the process.
+    """
+    import numpy as np
+
+    np.empty(30 * 2**20, np.uint8)
 
 
 def _calibrators(flags: list[str]) -> list[str]:
@@ -96,13 +109,13 @@ def _write(result: "CalibratorRanking", arguments: argparse.Namespace) -> None:
         from shiftbench.figures.quantiles import quantile_curves
         from shiftbench.figures.reliability import reliability
 
-        draw = quantile_curves if result.scorer.given.problem == "regression" else reliability
+        draw = quantile_curves if result.scorer.raw.problem == "regression" else reliability
         figure = draw(result.panels())
         with atomic.writing(arguments.plot) as file:
             figure.savefig(file, format=arguments.plot.suffix[1:].lower(), dpi=150)
         print(f"Wrote {arguments.plot}", file=sys.stderr)
     if arguments.name:
-        from shiftbench.scoring import save_run
+        from shiftbench.scoring.save_run import save_run
         from shiftbench.store import results
         from shiftbench.store.runs import Labels
 
@@ -110,6 +123,6 @@ def _write(result: "CalibratorRanking", arguments: argparse.Namespace) -> None:
         for calibrator, scored in result.scored.items():
             names = arguments.dataset, arguments.network, arguments.name, calibrator
             labels = Labels(*names, variant="", seed=arguments.seed)
-            save_run.file_run(result.scorer, scored.assessor, labels, folder)
+            save_run(result.scorer, scored.assessor, labels, folder)
         results.write_results(folder)
         print(f"Wrote {folder / 'results.csv'}", file=sys.stderr)

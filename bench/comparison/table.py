@@ -12,7 +12,7 @@ from shiftbench.comparison.grid import Grid, contender_name, grids, metric_names
 from shiftbench.comparison.intervals import Estimate
 from shiftbench.comparison.paired import differences, find_contender, has_contender, ranking
 from shiftbench.core import tables
-from shiftbench.methods.predictions.categorical import POOLED_SCORES
+from shiftbench.methods.predictions.distribution import POOLED_SCORES
 from shiftbench.metrics.table import NEITHER, shown_by
 from shiftbench.store.results import FIRST, LAST, metric_table, spreadsheet_safe
 

@@ -9,7 +9,7 @@ BOTH: tuple[Problem, ...] = ("classification", "regression")
 
 
 def suits(part: object, problem: Problem) -> bool:
-    """A part lists its `problems`; one that does not is for classification."""
+    """Whether `problem` is among the part's `problems`, which default to classification."""
     return problem in getattr(part, "problems", ("classification",))
 
 

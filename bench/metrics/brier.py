@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from shiftbench.methods.predictions.categorical import Prediction
-from shiftbench.metrics.evidence import Evidence
+from shiftbench.metrics.evidence import ClassifierEvidence
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,11 +18,11 @@ class BrierParts:
     where all labels are the same, since their frequencies then score 0.
     """
 
-    def __call__(self, evidence: Evidence) -> dict[str, float]:
+    def __call__(self, evidence: ClassifierEvidence) -> dict[str, float]:
         outcomes, predictions = evidence.outcomes, evidence.predictions
         if predictions is None or outcomes.labels is None or outcomes.brier is None:
             return {}
-        count, classes = predictions.count, predictions.block(slice(0, 1)).log_probs.shape[1]
+        count, classes = predictions.count, predictions.classes
         predicted, labels = outcomes.predicted, outcomes.labels.astype(np.intp)
         sizes = np.bincount(predicted, minlength=classes)
         # Row g holds the label frequencies among the examples predicted as g.

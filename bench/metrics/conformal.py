@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftbench.core.errors import check_number
 from shiftbench.methods.predictions.categorical import Prediction
-from shiftbench.metrics.evidence import BlockedPredictions, Evidence
+from shiftbench.metrics.evidence import BlockedPredictions, ClassifierEvidence
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Conformal:
     def __post_init__(self) -> None:
         check_number("coverage", self.coverage, above=0, below=1)
 
-    def __call__(self, evidence: Evidence) -> dict[str, float]:
+    def __call__(self, evidence: ClassifierEvidence) -> dict[str, float]:
         predictions = evidence.predictions
         if predictions is None or (validation := evidence.validation().predictions) is None:
             return {}

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from shiftbench.methods.predictions.categorical import Prediction
-from shiftbench.metrics.evidence import Evidence
+from shiftbench.methods.predictions.distribution import Distribution
+from shiftbench.metrics.evidence import BlockedPredictions, ClassifierEvidence, PerExample
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 Scores = Mapping[str, np.ndarray]
@@ -24,15 +24,12 @@ def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
     return float((below.sum() + up_to.sum()) / (2 * len(negatives) * len(positives)))
 
 
-def two_class_auc(evidence: Evidence) -> dict[str, float]:
+def two_class_auc(predictions: BlockedPredictions[Distribution]) -> dict[str, float]:
     """`auc`, by the log odds of the second class, where there are two and the labels have both."""
-    predictions = evidence.predictions
-    if predictions is None or (labels := predictions.labels) is None:
+    labels = predictions.labels
+    if labels is None or (labels.min(), labels.max()) != (0, 1) or predictions.classes != 2:
         return {}
-    first = predictions.block(slice(0, 1)) if (labels.min(), labels.max()) == (0, 1) else None
-    if not isinstance(first, Prediction) or first.log_probs.shape[1] != 2:
-        return {}
-    odds = np.concatenate(predictions.map(lambda part, _: np.diff(part.log_probs)[:, 0]))
+    odds = np.concatenate(predictions.map(lambda part, _: np.diff(part.parameters)[:, 0]))
     return {"auc": auroc(odds[labels == 0], odds[labels == 1])}
 
 
@@ -68,11 +65,15 @@ def by_score(
     }
 
 
+def ood_auroc(clean: PerExample, ood: PerExample) -> dict[str, float]:
+    return by_score({"ood_auroc": auroc}, clean.uncertainties, ood.uncertainties)
+
+
 @dataclasses.dataclass(frozen=True)
 class OodDetection:
     """An OOD set against the clean one. OOD is positive, except where the name says otherwise."""
 
-    def __call__(self, evidence: Evidence) -> dict[str, float]:
+    def __call__(self, evidence: ClassifierEvidence) -> dict[str, float]:
         if evidence.clean is None or evidence.outcomes.labels is not None:
             return {}
         measures: dict[str, Measure] = {
@@ -87,7 +88,7 @@ class OodDetection:
 class ErrorDetection:
     """Wrong predictions, the positives, against right ones. It needs some of each."""
 
-    def __call__(self, evidence: Evidence) -> dict[str, float]:
+    def __call__(self, evidence: ClassifierEvidence) -> dict[str, float]:
         outcomes = evidence.outcomes
         if outcomes.labels is None or (correct := outcomes.correct).all() or not correct.any():
             return {}

@@ -9,7 +9,7 @@ import numpy as np
 from shiftbench.methods.predictions.categorical import Prediction
 from shiftbench.metrics import calibration, smoothing
 from shiftbench.metrics.calibration import BINS
-from shiftbench.metrics.evidence import Evidence
+from shiftbench.metrics.evidence import ClassifierEvidence
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +21,7 @@ class TopLabel(abc.ABC):
     @abc.abstractmethod
     def estimate(self, confidence: np.ndarray, correct: np.ndarray) -> float: ...
 
-    def __call__(self, evidence: Evidence) -> dict[str, float]:
+    def __call__(self, evidence: ClassifierEvidence) -> dict[str, float]:
         outcomes = evidence.outcomes
         if outcomes.labels is None:
             return {}
@@ -60,19 +60,18 @@ class Smooth(TopLabel):
 class Classwise:
     """The mean over classes of the equal-width ECE of that class's probability (Kull, 2019)."""
 
-    def __call__(self, evidence: Evidence) -> dict[str, float]:
+    def __call__(self, evidence: ClassifierEvidence) -> dict[str, float]:
         predictions = evidence.predictions
         if predictions is None or predictions.labels is None:
             return {}
-        blocks = predictions.map(_gaps)
-        total = np.zeros(blocks[0][0] * BINS)
-        for _, cells, gaps in blocks:
+        total = np.zeros(predictions.classes * BINS)
+        for cells, gaps in predictions.map(_gaps):
             total[cells] += gaps
         return {"ece_classwise": float(np.abs(total).mean() * BINS / predictions.count)}
 
 
-def _gaps(prediction: Prediction, labels: np.ndarray | None) -> tuple[int, np.ndarray, np.ndarray]:
-    """K, the cells (class, bin) in use, and their sums of probability minus one-hot label.
+def _gaps(prediction: Prediction, labels: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The cells (class, bin) in use, and their sums of probability minus one-hot label.
 
     Few cells are in use where K is large, so that all blocks' results together stay small.
     """
@@ -82,4 +81,4 @@ def _gaps(prediction: Prediction, labels: np.ndarray | None) -> tuple[int, np.nd
     probs[np.arange(count), labels] -= 1
     gaps = np.bincount(cells.ravel(), probs.ravel())
     used = np.flatnonzero(gaps)
-    return classes, used, gaps[used]
+    return used, gaps[used]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from statistics import NormalDist
 
 import numpy as np
@@ -31,7 +31,7 @@ class Residuals:
 
     @property
     def errors(self) -> np.ndarray:
-        """In standard deviations."""
+        """(target − mean) / standard deviation."""
         assert self.labels is not None
         return (self.labels - self.predicted) / self.std
 
@@ -58,7 +58,7 @@ class Residuals:
 
     def coverage(self, level: float) -> float:
         """The share of targets within their central interval, its ends included."""
-        return float(np.mean(np.abs(self.errors) <= _reach(level) * (1 + 1e-12)))
+        return float(np.mean(np.abs(self.errors) <= _half_width(level) * (1 + 1e-12)))
 
     def quantile_error(self) -> float:
         """The mean distance of the calibration curve (Kuleshov et al., 2018) from the diagonal."""
@@ -74,7 +74,7 @@ class Residuals:
                 "quantile_error": self.quantile_error(),
                 **{f"coverage_{x}": self.coverage(x / 100) for x in PERCENTS},
             }
-        metrics |= {f"width_{x}": 2 * _reach(x / 100) * self.std.mean() for x in PERCENTS}
+        metrics |= {f"width_{x}": 2 * _half_width(x / 100) * self.std.mean() for x in PERCENTS}
         metrics |= {name: values.mean() for name, values in self.scores.items()}
         return {name: float(value) for name, value in metrics.items()}
 
@@ -83,15 +83,10 @@ class Residuals:
         return {"predicted": self.predicted, "std": self.std, **scored, **self.scores}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Residuals":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Residuals":
         scores = {name: values for name, values in arrays.items() if name.endswith("_variance")}
         return cls(arrays["predicted"], arrays["std"], scores, arrays.get("labels"))
 
-    @classmethod
-    def join(cls, parts: Sequence["Residuals"]) -> "Residuals":
-        each = [part.arrays() for part in parts]
-        return cls.from_arrays({name: np.concatenate([x[name] for x in each]) for name in each[0]})
 
-
-def _reach(level: float) -> float:
+def _half_width(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftbench.core.errors import check_number
-from shiftbench.metrics.evidence import Evidence
+from shiftbench.metrics.evidence import ClassifierEvidence
 from shiftbench.metrics.outcomes import Outcomes
 
 STARTS = 10
@@ -31,7 +31,7 @@ def risk_coverage(outcomes: Outcomes) -> RiskCoverage:
 class Aurc:
     """The area under the risk-coverage curve (Geifman et al., 2019)."""
 
-    def __call__(self, evidence: Evidence) -> dict[str, float]:
+    def __call__(self, evidence: ClassifierEvidence) -> dict[str, float]:
         if evidence.outcomes.labels is None:
             return {}
         return {"aurc": float(risk_coverage(evidence.outcomes).risk.mean())}
@@ -53,8 +53,8 @@ class Referral:
         check_number("max_error", self.max_error, above=0, below=1)
         check_number("assurance", self.assurance, above=0, below=1)
 
-    def __call__(self, evidence: Evidence) -> dict[str, float]:
-        outcomes, limit = evidence.outcomes, self.most_doubt(evidence.validation().outcomes)
+    def __call__(self, evidence: ClassifierEvidence) -> dict[str, float]:
+        outcomes, limit = evidence.outcomes, self.max_doubt(evidence.validation().outcomes)
         if limit is None:
             return {"referral_share": 1.0}
         referred = outcomes.doubt > np.float64(limit)
@@ -63,7 +63,7 @@ class Referral:
             columns["referral_error"] = float(np.mean(~outcomes.correct[~referred]))
         return columns
 
-    def most_doubt(self, validation: Outcomes) -> float | None:
+    def max_doubt(self, validation: Outcomes) -> float | None:
         """The highest doubt to accept, by Learn then Test (Angelopoulos et al., 2021).
 
         From each tenth of the rows, the cut moves on while an exact binomial test still shows the

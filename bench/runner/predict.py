@@ -11,37 +11,40 @@ from flax import nnx
 from shiftbench.core import atomic, devices, progress
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.methods.inference import evaluator
-from shiftbench.methods.predictions.categorical import POOLED_SCORES, Pooled, apart_from
+from shiftbench.methods.predictions.distribution import POOLED_SCORES, Distribution, rename_clashes
 from shiftbench.methods.predictions.likelihood import likelihood_of
 from shiftbench.methods.training.loop import Trained
-from shiftbench.metrics.summary import RESERVED
 from shiftbench.runner import identity
 from shiftbench.runner.plan import Job
 from shiftbench.runner.record import keep_rows_of
+from shiftbench.scoring.assess import RESERVED
 from shiftbench.store.cache import CacheMiss, Cost
 
 
 def predict(wanted: Mapping[Job, list[str]]) -> dict[Job, Exception]:
-    """For jobs that share data, folder and batch size, the sets `wanted`. Gives those that fail."""
+    """Predict the sets that each job wants, cache the predictions, and return the jobs that failed.
+
+    The jobs must share their data, results folder and batch size.
+    """
     if not wanted:
         return {}
     first = next(iter(wanted))
     batch_size = evaluator.batch_size(first.experiment.batch_size, first.data)
     likelihood, labels = likelihood_of(first.data.task), np.asarray(first.data.train.labels)
 
-    def decode(prediction: Pooled) -> Pooled:
-        scores = apart_from(RESERVED - POOLED_SCORES, prediction.scores, prefix="score")
-        return likelihood.decode(prediction._replace(scores=scores), labels)
+    def decode(prediction: Distribution) -> Distribution:
+        scores = rename_clashes(prediction.scores, RESERVED - POOLED_SCORES, prefix="score")
+        return likelihood.decode(type(prediction)(prediction.parameters, scores), labels)
 
     sets = {key: job.sets[key] for job, keys in wanted.items() for key in keys}
     failed: dict[Job, Exception] = {}
-    ready: dict[str, tuple[evaluator.CompiledPredictor, Cost]] = {}
+    compiled: dict[str, tuple[evaluator.CompiledPredictor, Cost]] = {}
     title = f"Evaluating seed {first.run.labels.seed}"
     with progress.bar(title, len(sets)) if sets else contextlib.nullcontext(print) as advance:
         for name, job in {job.predictor_key: job for job in wanted}.items():
             try:
-                ready[name] = _predictor(job, batch_size)
-                weights = ready[name][1].weights
+                compiled[name] = _predictor(job, batch_size)
+                weights = compiled[name][1].weights
                 job.cache.keep_predictions_of(name, weights)
                 for each in wanted:
                     if each.predictor_key == name:
@@ -52,12 +55,12 @@ def predict(wanted: Mapping[Job, list[str]]) -> dict[Job, Exception]:
                 failed |= {x: error for x in wanted if x.predictor_key == name}
         for key, test_set in sets.items():
             jobs = [job for job, keys in wanted.items() if key in keys and job not in failed]
-            predictors = {job.predictor_key: ready[job.predictor_key][0] for job in jobs}
+            predictors = {job.predictor_key: compiled[job.predictor_key][0] for job in jobs}
             for name, result in _predict_each(predictors, test_set, batch_size, decode):
                 if isinstance(result, Exception):
                     failed |= {job: result for job in jobs if job.predictor_key == name}
                 else:
-                    cost = dataclasses.replace(ready[name][1], predict_seconds=result[1])
+                    cost = dataclasses.replace(compiled[name][1], predict_seconds=result[1])
                     first.cache.put_prediction(name, key, result[0], cost)
             advance(test_set.name)
     return failed
@@ -73,9 +76,9 @@ def _predict_each(
     predictors: dict[str, evaluator.CompiledPredictor],
     test_set: TestSet,
     batch_size: int,
-    decode: Callable[[Pooled], Pooled],
-) -> Iterator[tuple[str, tuple[Pooled, float] | Exception]]:
-    """Together; and if that fails, one by one, to learn whose fault it is."""
+    decode: Callable[[Distribution], Distribution],
+) -> Iterator[tuple[str, tuple[Distribution, float] | Exception]]:
+    """Run the predictors together. If that fails, run each alone to find the faulty ones."""
     if not predictors:
         return
     try:
@@ -109,13 +112,13 @@ def _predictor(job: Job, batch_size: int) -> tuple[evaluator.CompiledPredictor, 
 
 
 def _networks(job: Job) -> list[Trained]:
-    """All are read before one is missed, so that all the damaged ones are trained together."""
-    trained, lost = [], None
+    """Load the job's networks. All are tried, so that one retry trains all the damaged ones."""
+    trained, miss = [], None
     for name, recipe in zip(job.networks, job.recipes, strict=True):
         try:
             trained.append(job.cache.network(name, recipe, job.data))
         except CacheMiss as error:
-            lost = error
-    if lost:
-        raise lost
+            miss = error
+    if miss:
+        raise miss
     return trained

@@ -1,4 +1,4 @@
-"""From a job's cached predictions to its run folder, and what is still missing for that."""
+"""Measure a job's cached predictions, and write the rows to its run folder."""
 
 import contextlib
 
@@ -6,16 +6,16 @@ import numpy as np
 
 from shiftbench.core import atomic, progress
 from shiftbench.core.errors import InputError
+from shiftbench.methods.predictions.distribution import Distribution
 from shiftbench.methods.predictions.likelihood import likelihood_of
 from shiftbench.methods.training import loop
 from shiftbench.metrics.evidence import BlockedPredictions
-from shiftbench.metrics.summary import summarise
 from shiftbench.runner import identity
 from shiftbench.runner.plan import Job
 from shiftbench.scoring import rows
 from shiftbench.scoring.assess import Assessor, Scorable
 from shiftbench.store import failures, training_log, worst_examples
-from shiftbench.store.cache import CacheMiss
+from shiftbench.store.cache import CacheMiss, Cost
 from shiftbench.store.runs import Row
 
 
@@ -23,27 +23,29 @@ def unpredicted(job: Job) -> list[str]:
     """The sets that the missing rows need, and that the cache has no prediction for."""
     validation, clean, *_ = job.sets
     missing = job.sets.keys() - {validation} - _stored_rows(job).keys()
-    needed = [key for key in job.sets if missing and key in missing | {validation, clean}]
+    if not missing:
+        return []
+    needed = [key for key in job.sets if key in missing | {validation, clean}]
     return [key for key in needed if not job.paths.prediction(job.predictor_key, key).exists()]
 
 
 def record(job: Job) -> None:
-    """Measure the missing rows, and make the job's rows the ones requested last."""
+    """Measure the missing rows, and record the job as the run's latest request."""
     validation, clean, *others = job.sets
     stored = _stored_rows(job)
     if stored.keys() >= {clean, *others}:
         weights = job.folder.requests()[-1].weights
     else:
         try:
-            weights = job.cache.prediction(job.predictor_key, validation)[1].weights
+            weights = _cached(job, validation)[1].weights
             keep_rows_of(job, weights)
             stored = _stored_rows(job)
             missing = [key for key in (clean, *others) if key not in stored]
             stored |= {row["test_set"]: row for row in _measure(job, missing)}
         except CacheMiss:
-            for key in job.sets:  # Finds the other damaged ones, to be made in the same go.
+            for key in job.sets:  # Remove all damaged files, so that one retry makes them all.
                 with contextlib.suppress(CacheMiss):
-                    job.cache.prediction(job.predictor_key, key)
+                    _cached(job, key)
             raise
         _copy_curves(job)
     if job.data.task.kind == "image":
@@ -65,7 +67,7 @@ def keep_rows_of(job: Job, weights: str) -> None:
 
 
 def _stored_rows(job: Job) -> dict[str, Row]:
-    """Those that are whole, and have the metrics that the job asks for."""
+    """The stored rows that can be reused: complete, and with the metrics that the job wants."""
     return {
         key: row
         for key, row in job.folder.rows().items()
@@ -87,10 +89,14 @@ def _measure(job: Job, keys: list[str]) -> list[Row]:
     return list(rows.measure(job.folder, assessor, sets))
 
 
+def _cached(job: Job, key: str) -> tuple[Distribution, Cost]:
+    return job.cache.prediction(job.predictor_key, key, likelihood_of(job.data.task).distribution)
+
+
 def _predicted(job: Job, key: str) -> rows.Predicted:
-    prediction, cost = job.cache.prediction(job.predictor_key, key)
+    prediction, cost = _cached(job, key)
     test_set = job.sets[key]
-    if np.isnan(prediction[0]).any():
+    if np.isnan(prediction.parameters).any():
         raise InputError(f"The predictions for {test_set.name} hold NaN.")
     about = {
         "shift": test_set.name,
@@ -105,16 +111,16 @@ def _predicted(job: Job, key: str) -> rows.Predicted:
 
 
 def _check_converged(validation: Scorable, job: Job) -> None:
-    """The training loop sees no loss after its last step."""
+    """Catch a divergence in the last step of training, which the loop itself cannot see."""
     assert isinstance(validation, BlockedPredictions)
-    metrics, labels = summarise(validation.outcomes), np.asarray(job.data.train.labels)
+    metrics, labels = validation.outcomes.summary(), np.asarray(job.data.train.labels)
     if likelihood_of(job.data.task).misfit(metrics, labels) > loop.BLOW_UP:
         sign = f"the validation NLL is {metrics['nll']:.3g}"
         raise loop.diverged(job.experiment.recipe, sign)
 
 
 def _copy_curves(job: Job) -> None:
-    """The networks may have been trained for another run; their losses come from the cache."""
+    """Copy the training losses from the cache, as another run may have trained the networks."""
     for number, name in enumerate(job.networks):
         with contextlib.suppress(CacheMiss):
             training_log.write(job.folder, number, job.cache.losses(name))

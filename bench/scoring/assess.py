@@ -13,16 +13,26 @@ from shiftbench.methods.calibration.calibrator import (
     Uncalibrated,
     fitted_scalars,
 )
-from shiftbench.methods.predictions.categorical import Pooled, apart_from
-from shiftbench.metrics.detection import two_class_auc
-from shiftbench.metrics.evidence import BlockedPredictions, Evidence, Metric
+from shiftbench.methods.predictions.distribution import POOLED_SCORES, Distribution, rename_clashes
+from shiftbench.metrics import detection
+from shiftbench.metrics.evidence import BlockedPredictions, Evidence, Metric, PerExample
 from shiftbench.metrics.outcomes import Outcomes
-from shiftbench.metrics.summary import RESERVED, ood_detection, summarise
+from shiftbench.metrics.table import METRICS
+
+RESERVED = POOLED_SCORES | {
+    *METRICS,
+    *("run", "dataset", "network", "method", "calibrator", "variant", "seed", "renew"),
+    *("shift", "severity", "amount", "unit", "suite", "examples", "inputs", "test_set"),
+    *("parameters", "passes", "train_seconds", "predict_seconds", "device"),
+    *("settings", "data", "code", "command", "time", "stamp", "measured", "metric_info"),
+    *("log_probs", "moments", "predicted", "doubt", "scores", "labels", "std"),
+}
+"""The columns and stored arrays that a user's score, fitted value or metric must not replace."""
 
 FOLDS = 5
 
-Scorable = BlockedPredictions | Outcomes
-"""Top-label input comes as outcomes already."""
+Scorable = BlockedPredictions[Distribution] | Outcomes
+"""Top-label input has no distribution, so it is given as outcomes."""
 
 
 class NoValidationData(InputError):
@@ -31,7 +41,7 @@ class NoValidationData(InputError):
 
 @dataclasses.dataclass(frozen=True)
 class Assessor:
-    """Calibrators and thresholds are fitted on `validation`.
+    """Calibrates and measures test sets, with calibrators and thresholds fitted on `validation`.
 
     Without it the calibrator is cross-fitted on `clean`: each row, in any set, is calibrated by a
     fit that did not see the clean row of the same example id or, without ids, at its position.
@@ -42,21 +52,23 @@ class Assessor:
     validation: Scorable | None
     clean: Scorable | None
 
-    def assess(self, test_set: Scorable) -> tuple[Outcomes, dict[str, float]]:
+    def assess(self, test_set: Scorable) -> tuple[PerExample, dict[str, float]]:
         """What happened on each example, and the metrics with the calibrator's fitted scalars."""
         evidence = self.evidence(test_set)
-        columns = summarise(evidence.outcomes) | two_class_auc(evidence)
+        columns = evidence.outcomes.summary()
+        if evidence.predictions is not None:
+            columns |= detection.two_class_auc(evidence.predictions)
         if evidence.clean is not None:
-            columns |= ood_detection(evidence.clean, evidence.outcomes)
+            columns |= detection.ood_auroc(evidence.clean, evidence.outcomes)
         for name, metric in self.metrics.items():
             prefix = name if name.isidentifier() else "metric"
-            columns |= apart_from({*RESERVED, *columns}, metric(evidence), prefix=prefix)
+            columns |= rename_clashes(metric(evidence), {*RESERVED, *columns}, prefix=prefix)
         if self.fitted:
             scalars = fitted_scalars(self.fitted)
-            columns |= apart_from({*RESERVED, *columns}, scalars, prefix="calibrator")
+            columns |= rename_clashes(scalars, {*RESERVED, *columns}, prefix="calibrator")
         return evidence.outcomes, columns
 
-    def evidence(self, test_set: Scorable) -> Evidence:
+    def evidence(self, test_set: Scorable) -> Evidence[Distribution, PerExample]:
         if test_set is self.clean:
             return self._clean
         evidence = self._evidence(self._calibrated(test_set))
@@ -65,7 +77,7 @@ class Assessor:
         return evidence
 
     def cross_fitted_nll(self) -> float:
-        """The figure to choose by: of the validation data if there is any, or NaN."""
+        """The held-out NLL of the rows that are fitted on, or NaN. Calibrators are ranked by it."""
         try:
             nll = self._evidence(self._held_out).outcomes.nll
         except InputError:
@@ -83,11 +95,11 @@ class Assessor:
 
     @functools.cached_property
     def whole_fit(self) -> Fitted:
-        """The fit to keep: on all of the validation data, or else of the clean data."""
+        """The fit on all of the validation data, or else of the clean data."""
         return self.calibrator.fit(*self._fitting_data)
 
     @property
-    def _clean(self) -> Evidence:
+    def _clean(self) -> Evidence[Distribution, PerExample]:
         """Not cached: evidence refers back to us, and the cycle would keep the input in memory."""
         return self._evidence(self._calibrated_clean)
 
@@ -101,24 +113,24 @@ class Assessor:
             return test_set
         predictions = _distributions(test_set)
         if self.fitted:
-            return _through([self.fitted], np.zeros(predictions.count, int), predictions)
+            return _apply_fits([self.fitted], np.zeros(predictions.count, int), predictions)
         fits, folds = self._cross_fits
-        partners = _partners(predictions, _distributions(self._fitting_set))
-        return _through(fits, folds[partners], predictions)
+        clean_rows = _clean_rows(predictions, _distributions(self._fitting_set))
+        return _apply_fits(fits, folds[clean_rows], predictions)
 
     @functools.cached_property
     def _held_out(self) -> Scorable:
         """The rows that are fitted on, each calibrated by a fit that did not see it."""
         if isinstance(self.calibrator, Uncalibrated):
             return self._fitting_set
-        return _through(*self._cross_fits, BlockedPredictions.of(*self._fitting_data))
+        return _apply_fits(*self._cross_fits, BlockedPredictions.of(*self._fitting_data))
 
-    def _evidence(self, calibrated: Scorable) -> Evidence:
+    def _evidence(self, calibrated: Scorable) -> Evidence[Distribution, PerExample]:
         if isinstance(calibrated, Outcomes):
             return Evidence(calibrated, None, self._validation_evidence)
         return Evidence(calibrated.outcomes, calibrated, self._validation_evidence)
 
-    def _validation_evidence(self) -> Evidence:
+    def _validation_evidence(self) -> Evidence[Distribution, PerExample]:
         if self.validation is None:
             raise NoValidationData(
                 "Conformal sets and referral choose a threshold on validation data, and there is "
@@ -134,14 +146,14 @@ class Assessor:
         return chosen
 
     @functools.cached_property
-    def _fitting_data(self) -> tuple[Pooled, np.ndarray]:
+    def _fitting_data(self) -> tuple[Distribution, np.ndarray]:
         predictions = _distributions(self._fitting_set)
         assert predictions.labels is not None
         return predictions.whole(), predictions.labels
 
     @functools.cached_property
     def _cross_fits(self) -> tuple[list[Fitted], np.ndarray]:
-        """A fit without each fold, and each row's fold: seeded, with mistakes spread evenly."""
+        """A fit without each fold, and each row's fold. Folds are seeded and stratified."""
         prediction, labels = self._fitting_data
         if len(labels) < 2 * FOLDS:
             raise InputError(f"Cross-fitting needs at least {2 * FOLDS} rows; got {len(labels)}.")
@@ -153,32 +165,34 @@ class Assessor:
         return [self.calibrator.fit(prediction.rows(x), labels[x]) for x in others], folds
 
 
-def _partners(predictions: BlockedPredictions, clean: BlockedPredictions) -> np.ndarray:
+def _clean_rows(
+    predictions: BlockedPredictions[Distribution], clean: BlockedPredictions[Distribution]
+) -> np.ndarray:
     """For each row, the clean row of the same example; any will do where there is none."""
-    partners = np.arange(predictions.count) % clean.count
+    clean_rows = np.arange(predictions.count) % clean.count
     if predictions.examples is not None and clean.examples is not None:
         _, own, theirs = np.intersect1d(predictions.examples, clean.examples, return_indices=True)
-        partners[own] = theirs
-    return partners
+        clean_rows[own] = theirs
+    return clean_rows
 
 
-def _through(
-    fits: list[Fitted], folds: np.ndarray, predictions: BlockedPredictions
-) -> BlockedPredictions:
-    """Row i goes through `fits[folds[i]]`."""
+def _apply_fits(
+    fits: list[Fitted], folds: np.ndarray, predictions: BlockedPredictions[Distribution]
+) -> BlockedPredictions[Distribution]:
+    """Calibrate row i with `fits[folds[i]]`."""
 
-    def block(rows: slice) -> Pooled:
+    def block(rows: slice) -> Distribution:
         prediction = predictions.block(rows)
         own = folds[rows]
-        distribution = np.empty(prediction[0].shape)
+        parameters = np.empty(prediction.parameters.shape)
         for fold in np.unique(own):
-            distribution[own == fold] = prediction.rows(own == fold).calibrated(fits[fold])
-        return type(prediction)(distribution, prediction.scores)
+            parameters[own == fold] = prediction.rows(own == fold).calibrated(fits[fold])
+        return type(prediction)(parameters, prediction.scores)
 
     return dataclasses.replace(predictions, block=block)
 
 
-def _distributions(scorable: Scorable) -> BlockedPredictions:
+def _distributions(scorable: Scorable) -> BlockedPredictions[Distribution]:
     if isinstance(scorable, Outcomes):
         raise InputError("A calibrator needs every class's logit or probability, not only the top.")
     return scorable

@@ -12,9 +12,8 @@ from shiftbench.core import atomic
 from shiftbench.core.errors import InputError
 from shiftbench.core.problems import check_suits
 from shiftbench.methods.calibration.calibrator import Calibrator, Fitted
-from shiftbench.metrics.evidence import BlockedPredictions
-from shiftbench.scoring.inputs.raw import RawSet
-from shiftbench.scoring.inputs.read import from_arrays, unlabelled
+from shiftbench.methods.predictions.distribution import Distribution
+from shiftbench.scoring.inputs.arrays import from_arrays, unlabelled
 from shiftbench.scoring.inputs.validate import checked
 from shiftbench.scoring.scorer import named
 
@@ -32,19 +31,21 @@ class Calibration:
 
         In regression, the calibrated mean and std [2, N], for `mean` and `std` [N] or [S, N].
         """
-        given = unlabelled(arrays)
-        if (given.kind, given.values.shape[2]) != (self.kind, self.classes):
+        raw = unlabelled(arrays)
+        if (raw.kind, raw.values.shape[2]) != (self.kind, self.classes):
             raise InputError(
                 f"This calibrator was fitted on {self.kind} of {self.classes} classes; "
-                f"got {given.kind} of {given.values.shape[2]}."
-                if "gaussian" not in (given.kind, self.kind)
+                f"got {raw.kind} of {raw.values.shape[2]}."
+                if "gaussian" not in (raw.kind, self.kind)
                 else "One of this calibrator and these predictions is for regression, one is not."
             )
-        predictions = _predictions(given)
-        if self.kind == "gaussian":
-            mean, variance = predictions.whole().calibrated(self.fitted).T
-            return np.stack([mean, np.sqrt(variance)])
-        return np.concatenate(predictions.map(lambda x, _: np.exp(x.calibrated(self.fitted))))
+        predictions = checked(raw)
+
+        def block(rows: slice) -> Distribution:
+            prediction = predictions.block(rows)
+            return type(prediction)(prediction.calibrated(self.fitted), {})
+
+        return dataclasses.replace(predictions, block=block).whole().as_output()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("fitted"), name)
@@ -64,12 +65,12 @@ def calibrate(name: str | Calibrator, **arrays: ArrayLike | None) -> Calibration
     Give `labels` with `logits` or `probs`, or `targets` with `mean` and `std`.
     """
     read, calibrator = from_arrays(arrays), named("calibrator", name)
-    given, *others = read.sets
-    if others or read.validation or given.kind == "confidence":
+    raw, *others = read.sets
+    if others or read.validation or raw.kind == "confidence":
         raise InputError("Give one set: labels with logits or probs, or targets, mean and std.")
     check_suits(f"The calibrator {name}", calibrator, read.problem)
-    fitted = calibrator.fit(_predictions(given).whole(), given.labels)
-    return Calibration(fitted, given.kind, given.values.shape[2])
+    fitted = calibrator.fit(checked(raw).whole(), raw.labels)
+    return Calibration(fitted, raw.kind, raw.values.shape[2])
 
 
 def load_calibrator(file: str | PathLike[str]) -> Calibration:
@@ -87,9 +88,3 @@ def load_calibrator(file: str | PathLike[str]) -> Calibration:
         raise other_file
     fitted = saving.from_arrays(arrays, about["calibrator"])
     return Calibration(fitted, about["kind"], about["classes"])
-
-
-def _predictions(given: RawSet) -> BlockedPredictions:
-    predictions = checked(given)
-    assert isinstance(predictions, BlockedPredictions)
-    return predictions

@@ -10,16 +10,13 @@ from typing import Any
 
 from shiftbench.core import tables
 from shiftbench.core.errors import InputError
+from shiftbench.core.set_kinds import CLEAN
 from shiftbench.methods.calibration.calibrator import fitted_scalars
-from shiftbench.metrics.table import METRICS
+from shiftbench.metrics.table import METRICS, shown_by
 from shiftbench.scoring.assess import FOLDS
 from shiftbench.scoring.calibrate import Calibration
 from shiftbench.scoring.scorer import Scored, Scorer
 
-SHOWN = (
-    *("accuracy", "auc", "rmse", "nll", "brier", "ece", "entropy"),
-    *("crps", "quantile_error", "coverage_90", "width_90"),
-)
 OF_MEMBERS = ("mutual_information", "epistemic_variance")
 CHOSEN_BY = "cross-fitted nll"
 
@@ -51,7 +48,7 @@ class CalibratorRanking:
     def calibration(self) -> Calibration:
         """The best calibrator, fitted on all of the validation data or else of the clean data."""
         fitted = self.scored[self.best_calibrator].assessor.whole_fit
-        return Calibration(fitted, self.scorer.kind, self.scorer.given.sets[0].values.shape[2])
+        return Calibration(fitted, self.scorer.kind, self.scorer.raw.sets[0].values.shape[2])
 
     def panels(self) -> dict[str, Any]:
         """The first labelled set before calibration, and after the best three calibrators."""
@@ -80,7 +77,7 @@ class CalibratorRanking:
             for name, scored in self.scored.items()
         }
         members = [name for name in OF_MEMBERS if any(row.get(name) for row in rows.values())]
-        shown = [*SHOWN, *members, "ood_auroc"]
+        shown = [name for name in METRICS if name in (*shown_by("score"), *members)]
         parts = [tables.paragraph(self._heading()), _by_set(rows, shown, self.ranking)]
         if self.scorer.metrics:
             parts.append(_by_metric(rows, leave_out=shown))
@@ -112,8 +109,8 @@ class CalibratorRanking:
                 "no row is scored by a fit that saw it."
             )
             if any(
-                x.shift != "clean" and x.labels is not None and x.examples is None
-                for x in self.scorer.given.sets
+                x.shift != CLEAN and x.labels is not None and x.examples is None
+                for x in self.scorer.raw.sets
             ):
                 notes.append(
                     "Shifted rows are taken to list the clean rows' examples in the same order. "
@@ -136,24 +133,22 @@ class CalibratorRanking:
         return notes
 
     def _heading(self) -> str:
-        first, validation = self.scorer.given.sets[0], self.scorer.given.validation
+        first, validation = self.scorer.raw.sets[0], self.scorer.raw.validation
         if first.kind == "confidence":
             return f"{self.title}: {len(first.values):,} examples, top label only"
         members, count, classes = first.values.shape
-        facts = [
-            f"{count:,} examples",
-            "regression" if first.kind == "gaussian" else f"{classes:,} classes",
-        ]
-        facts += [f"{members} members"] * (members > 1)
-        facts += [f"{validation.values.shape[1]:,} for validation"] if validation else []
+        regression = self.scorer.raw.problem == "regression"
+        facts = [f"{count:,} examples", "regression" if regression else f"{classes:,} classes"]
+        if members > 1:
+            facts.append(f"{members} members")
+        if validation:
+            facts.append(f"{validation.values.shape[1]:,} for validation")
         return f"{self.title}: {', '.join(facts)}"
 
 
-def judge(title: str, scorer: Scorer, calibrators: Sequence[str]) -> CalibratorRanking:
-    """Of several calibrators some may fail, and are named; if all do, that is the error."""
+def rank_calibrators(title: str, scorer: Scorer, calibrators: Sequence[str]) -> CalibratorRanking:
+    """Score under each calibrator. Those that fail are noted; if all fail, that is an error."""
     scored, failed = {"none": scorer.scored("none")}, {}
-    if scorer.validation:
-        scored["none"].assessor.cross_fitted_nll()  # Its faults are the file's, not a calibrator's.
     for name in (x for x in calibrators if x != "none"):
         try:
             scored[name] = scorer.scored(name)
@@ -176,10 +171,9 @@ MetricsBySet = dict[tuple[str, str], dict[str, float]]
 
 def _by_set(rows: MetricsBySet, shown: list[str], ranking: dict[str, float]) -> str:
     sets, calibrators = map(list, zip(*rows, strict=True))
-    labels = {
-        "test set": sets,
-        **({"calibrator": calibrators} if len(set(calibrators)) > 1 else {}),
-    }
+    labels = {"test set": sets}
+    if len(set(calibrators)) > 1:
+        labels["calibrator"] = calibrators
     columns = {
         METRICS[name].short: [tables.number(row.get(name, math.nan)) for row in rows.values()]
         for name in shown

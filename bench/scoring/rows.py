@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from shiftbench.methods.predictions.categorical import apart_from
+from shiftbench.core.set_kinds import VALIDATION
+from shiftbench.methods.predictions.distribution import rename_clashes
 from shiftbench.metrics.evidence import BlockedPredictions, Metric
-from shiftbench.metrics.summary import RESERVED
 from shiftbench.metrics.table import declared_by
-from shiftbench.scoring.assess import Assessor, Scorable
+from shiftbench.scoring.assess import RESERVED, Assessor, Scorable
 from shiftbench.store.keys import fingerprint
 from shiftbench.store.runs import Row, RunFolder
 
@@ -23,12 +23,12 @@ class Predicted:
 
 
 def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) -> Iterator[Row]:
-    """A row for each set, one set in memory at a time. What a stored row has besides is kept."""
+    """Yield a row for each set, one set at a time. Other columns of a stored row are kept."""
     common: Row = {}
     if isinstance(assessor.validation, BlockedPredictions):
         common["val_nll"] = assessor.cross_fitted_nll()
         arrays = {"labels": assessor.validation.labels, **assessor.validation.whole().arrays()}
-        folder.put_examples("validation", arrays)
+        folder.put_examples(VALIDATION, arrays)
     stored, keys = folder.rows(), metric_keys(dict(assessor.metrics))
     for item in sets:
         outcomes, columns = assessor.assess(item.predictions)
@@ -47,10 +47,10 @@ def _declarations(assessor: Assessor) -> Row:
     for name, metric in assessor.metrics.items():
         own = {info.name: dataclasses.asdict(info) for info in declared_by(metric)}
         prefix = name if name.isidentifier() else "metric"
-        declared |= apart_from({*RESERVED, *declared}, own, prefix=prefix)
+        declared |= rename_clashes(own, {*RESERVED, *declared}, prefix=prefix)
     return declared
 
 
 def metric_keys(metrics: dict[str, Metric]) -> dict[str, str]:
-    """What a row notes under `measured`, so that a changed metric is measured again."""
+    """Hash each metric. Rows store the hashes, so that a changed metric is measured again."""
     return {name: fingerprint(metric).code for name, metric in metrics.items()}

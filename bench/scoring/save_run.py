@@ -11,15 +11,15 @@ from shiftbench.store.keys import describe, digest, flatten, key
 from shiftbench.store.runs import Labels, Run, provenance, run_folder, run_id
 
 
-def file_run(scorer: Scorer, assessor: Assessor, labels: Labels, results_dir: Path) -> None:
-    """Filing other predictions under the same labels puts those in the tables instead."""
-    given = scorer.given
-    truth = next((x.labels for x in given.sets if x.labels is not None), None)
+def save_run(scorer: Scorer, assessor: Assessor, labels: Labels, results_dir: Path) -> None:
+    """Write the run's folder. In the tables it replaces an earlier run of the same labels."""
+    raw = scorer.raw
+    truth = next((x.labels for x in raw.sets if x.labels is not None), None)
     settings = flatten(describe({"calibrator": assessor.calibrator}))
     settings["data"] = digest(None if truth is None else Split(truth).fingerprint)[:8]
     content = [
         (x.kind, x.values, x.labels, x.predicted, x.examples)
-        for x in (*given.sets, given.validation)
+        for x in (*raw.sets, raw.validation)
         if x
     ]
     run_key = key(Assessor, checked, content, assessor.calibrator, vars(labels))
@@ -30,7 +30,7 @@ def file_run(scorer: Scorer, assessor: Assessor, labels: Labels, results_dir: Pa
             about={"shift": x.shift, "severity": x.severity, "amount": None, "unit": ""},
             predictions=predictions,
         )
-        for x, predictions in zip(given.sets, scorer.sets.values(), strict=True)
+        for x, predictions in zip(raw.sets, scorer.sets.values(), strict=True)
     ]
     folder = run_folder(results_dir, run.id)
     folder.record(run, list(rows.measure(folder, assessor, sets)))

@@ -1,7 +1,6 @@
 """Metrics for predictions that any model made. Nothing here imports JAX."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -11,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from shiftbench.core.errors import InputError
 from shiftbench.core.problems import check_suits
+from shiftbench.core.set_kinds import CLEAN, SetKind
 from shiftbench.methods.calibration.calibrator import Calibrator, Uncalibrated
-from shiftbench.metrics.evidence import Metric
-from shiftbench.metrics.outcomes import Outcomes
+from shiftbench.metrics.evidence import Metric, PerExample
 from shiftbench.scoring.assess import Assessor, Scorable
+from shiftbench.scoring.inputs.arrays import from_arrays
 from shiftbench.scoring.inputs.raw import RawPredictions, RawSet
-from shiftbench.scoring.inputs.read import from_arrays, read_predictions
-from shiftbench.scoring.inputs.validate import checked
+from shiftbench.scoring.inputs.read import read_predictions
+from shiftbench.scoring.inputs.validate import checked, checked_top_label
 from shiftbench.settings.options import built_in, suiting
 
 NEED_VALIDATION = ("conformal", "referral")
@@ -45,9 +45,9 @@ def score(
     """
     if (file is None) == (not arrays):
         raise InputError("Give either a file, or labels= with logits= or probs=.")
-    given = from_arrays(arrays) if file is None else read_predictions(Path(file))
-    chosen = choose_metrics(given, metrics, coverage=coverage, max_error=max_error)
-    return Scorer(given, chosen).scored(calibrator).flat()
+    raw = from_arrays(arrays) if file is None else read_predictions(Path(file))
+    chosen = choose_metrics(raw, metrics, coverage=coverage, max_error=max_error)
+    return Scorer.of(raw, chosen).scored(calibrator).flat()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Scored:
     """Results under one calibrator, by set: `clean`, `NAME/SEVERITY` or `ood/NAME`."""
 
     assessor: Assessor
-    outcomes: dict[str, Outcomes]
+    outcomes: dict[str, PerExample]
     metrics: dict[str, dict[str, float]]
     cross_fitted: bool
 
@@ -64,39 +64,48 @@ class Scored:
 
         Where there is one OOD set, its detection metrics also stand under their plain names.
         """
-        flat = dict(self.metrics.get("clean", {}))
-        ood = [metrics for name, metrics in self.metrics.items() if name.startswith("ood/")]
+        flat = dict(self.metrics.get(CLEAN, {}))
+        ood = [metrics for name, metrics in self.metrics.items() if SetKind.of(name) is SetKind.OOD]
         if len(ood) == 1:
             flat |= {name: value for name, value in ood[0].items() if name.startswith("ood_")}
         for set_name, metrics in self.metrics.items():
-            if set_name != "clean":
+            if set_name != CLEAN:
                 flat |= {f"{set_name}/{name}": value for name, value in metrics.items()}
         return flat | ({"cross_fitted": 1} if self.cross_fitted else {})
 
 
 @dataclasses.dataclass(frozen=True)
 class Scorer:
-    """A user's predictions, ready to be scored under any number of calibrators."""
+    """A user's checked predictions, ready to be scored under any number of calibrators.
 
-    given: RawPredictions
+    `kind` is what calibrators are fitted on: `probs`, unless all sets are of one other kind.
+    """
+
+    raw: RawPredictions
     metrics: Mapping[str, Metric]
+    kind: str
+    sets: dict[str, Scorable]
+    validation: Scorable | None
 
-    @functools.cached_property
-    def sets(self) -> dict[str, Scorable]:
-        return {
-            f"{x.shift}/{x.severity}" if x.severity else x.shift: self._checked(x)
-            for x in self.given.sets
-        }
+    @staticmethod
+    def of(raw: RawPredictions, metrics: Mapping[str, Metric]) -> "Scorer":
+        """Check the values of every set."""
+        kinds = {x.kind for x in (*raw.sets, raw.validation) if x}
+        kind = kinds.pop() if len(kinds) == 1 else "probs"
 
-    @functools.cached_property
-    def validation(self) -> Scorable | None:
-        given = self.given.validation
-        return None if given is None else self._checked(given)
+        def check(one: RawSet) -> Scorable:
+            if one.kind == "confidence":
+                return checked_top_label(one)
+            # A calibrator must not learn from the logits' offsets if some set lacks them.
+            return checked(one, energy=kind == "logits")
+
+        sets = {one.name: check(one) for one in raw.sets}
+        return Scorer(raw, metrics, kind, sets, check(raw.validation) if raw.validation else None)
 
     def scored(self, calibrator: str | Calibrator) -> Scored:
         settings = named("calibrator", calibrator)
-        check_suits(f"The calibrator {calibrator}", settings, self.given.problem)
-        assessor = Assessor(settings, self.metrics, self.validation, self.sets.get("clean"))
+        check_suits(f"The calibrator {calibrator}", settings, self.raw.problem)
+        assessor = Assessor(settings, self.metrics, self.validation, self.sets.get(CLEAN))
         results = {name: assessor.assess(test_set) for name, test_set in self.sets.items()}
         return Scored(
             assessor,
@@ -105,29 +114,20 @@ class Scorer:
             cross_fitted=self.validation is None and not isinstance(settings, Uncalibrated),
         )
 
-    @property
-    def kind(self) -> str:
-        """What calibrators read: they must not learn from logits' offsets that some set lacks."""
-        kinds = {x.kind for x in (*self.given.sets, self.given.validation) if x}
-        return kinds.pop() if kinds in ({"logits"}, {"gaussian"}) else "probs"
-
-    def _checked(self, given: RawSet) -> Scorable:
-        return checked(given, energy=self.kind == "logits")
-
 
 def choose_metrics(
-    given: RawPredictions,
+    raw: RawPredictions,
     wanted: str | Iterable[str | Metric],
     *,
     coverage: float | None = None,
     max_error: float | None = None,
 ) -> dict[str, Metric]:
-    """`all` stands for those that `given` allows. A setting brings its metric with it."""
+    """Look up metrics; `all` is those that apply. `coverage` and `max_error` each add theirs."""
     chosen: dict[str, Metric] = {}
     for item in wanted.split(",") if isinstance(wanted, str) else wanted:
         if item == "all":
-            left_out = {"none", *(() if given.validation else NEED_VALIDATION)}
-            names = [name for name in suiting("metric", given.problem) if name not in left_out]
+            left_out = {"none", *(() if raw.validation else NEED_VALIDATION)}
+            names = [name for name in suiting("metric", raw.problem) if name not in left_out]
             chosen |= {name: named("metric", name) for name in names}
         elif item != "none":
             chosen[item if isinstance(item, str) else repr(item)] = named("metric", item)
@@ -136,7 +136,7 @@ def choose_metrics(
     if max_error is not None:
         chosen["referral"] = dataclasses.replace(named("metric", "referral"), max_error=max_error)
     for name, metric in chosen.items():
-        check_suits(f"The metric {name}", metric, given.problem)
+        check_suits(f"The metric {name}", metric, raw.problem)
     return chosen
 
 

@@ -12,8 +12,7 @@ import numpy as np
 from shiftbench.core import atomic
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.predictions.categorical import Pooled, Prediction
-from shiftbench.methods.predictions.gaussian import Gaussian
+from shiftbench.methods.predictions.distribution import Distribution
 from shiftbench.methods.training import loop
 from shiftbench.methods.training.loop import Trained, TrainState
 from shiftbench.methods.training.recipe import Recipe
@@ -24,7 +23,7 @@ from shiftbench.store.paths import Paths
 class Cost:
     """What a prediction took. `train_seconds` counts shared networks in full for each method.
 
-    None is for a model that was trained elsewhere. `weights` is a hash of those that predicted.
+    It and `parameters` are None for a model trained elsewhere. `weights` hashes the weights.
     """
 
     parameters: int | None
@@ -46,9 +45,9 @@ class Cache:
     paths: Paths
 
     def network(self, name: str, recipe: Recipe, data: Dataset) -> Trained:
-        outline = loop.abstract_trained(recipe, data)
+        abstract = loop.abstract_trained(recipe, data)
         with _reading(self.paths.network(name)) as (arrays, about):
-            stored = _filled((outline.network, outline.collected), arrays)
+            stored = _unflatten((abstract.network, abstract.collected), arrays)
             seconds, losses = about["seconds"], tuple(about["losses"])
         network, collected = jax.device_put(stored)
         return Trained(recipe, network, collected, seconds, losses)
@@ -59,13 +58,13 @@ class Cache:
 
     def put_network(self, name: str, trained: Trained) -> None:
         about = {"seconds": trained.seconds, "losses": trained.losses}
-        _write(self.paths.network(name), _named((trained.network, trained.collected)), about)
+        _write(self.paths.network(name), _flatten((trained.network, trained.collected)), about)
 
     def checkpoint(self, name: str, recipe: Recipe, data: Dataset) -> TrainState:
-        """Of the cohort that begins with `recipe`, whose network is `name`."""
+        """Read the training state of the cohort whose first member is `recipe`, keyed `name`."""
         with _reading(self.paths.checkpoint(name)) as (arrays, about):
             cohort = tuple(dataclasses.replace(recipe, **own) for own in about.pop("members"))
-            state = _filled(loop.abstract_state(cohort, data).state, arrays)
+            state = _unflatten(loop.abstract_state(cohort, data).state, arrays)
             return TrainState(cohort, state, **about)
 
     def put_checkpoint(self, name: str, progress: TrainState) -> None:
@@ -75,21 +74,24 @@ class Cache:
             "first_losses": progress.first_losses,
             "seconds": progress.seconds,
         }
-        _write(self.paths.checkpoint(name), _named(progress.state), about)
+        _write(self.paths.checkpoint(name), _flatten(progress.state), about)
 
-    def prediction(self, predictor: str, test_set: str) -> tuple[Pooled, Cost]:
+    def prediction(
+        self, predictor: str, test_set: str, kind: type[Distribution]
+    ) -> tuple[Distribution, Cost]:
         with _reading(self.paths.prediction(predictor, test_set)) as (arrays, about):
-            kind = Gaussian if "moments" in arrays else Prediction
-            return kind(arrays.pop(kind._fields[0]), arrays), Cost(**about)
+            return kind.from_arrays(arrays), Cost(**about)
 
     def keep_predictions_of(self, predictor: str, weights: str) -> None:
         """Remove the predictor's stored predictions that other weights made."""
         for file in self.paths.prediction(predictor, "any").parent.glob("*.npz"):
-            with contextlib.suppress(CacheMiss):
-                if self.prediction(predictor, file.stem)[1].weights != weights:
+            with contextlib.suppress(CacheMiss), _reading(file) as (_, about):
+                if about["weights"] != weights:
                     atomic.remove(file)
 
-    def put_prediction(self, predictor: str, test_set: str, prediction: Pooled, cost: Cost) -> None:
+    def put_prediction(
+        self, predictor: str, test_set: str, prediction: Distribution, cost: Cost
+    ) -> None:
         _write(self.paths.prediction(predictor, test_set), prediction.arrays(), vars(cost))
 
 
@@ -99,7 +101,7 @@ def _write(path: Path, arrays: Mapping[str, Any], about: Mapping[str, Any]) -> N
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[tuple[dict[str, np.ndarray], dict[str, Any]]]:
-    """The file also counts as damaged if it lacks what the block looks for."""
+    """Yield a file's arrays and header. If the block misses a key, the file counts as damaged."""
     try:
         arrays, about = atomic.read_arrays(path)
         if about.pop("place") != _place(path):
@@ -114,18 +116,18 @@ def _place(path: Path) -> str:
     return f"{path.parent.name}/{path.name}"
 
 
-def _named(tree: Any) -> dict[str, Any]:
+def _flatten(tree: Any) -> dict[str, Any]:
     return {_name(path): array for path, array in jax.tree.leaves_with_path(tree)}
 
 
-def _filled(outline: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+def _unflatten(abstract: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     def array_for(path: Any, wanted: jax.ShapeDtypeStruct) -> np.ndarray:
         array = arrays[_name(path)]
         if array.shape != wanted.shape:
             raise ValueError(f"{_name(path)} has the shape {array.shape}")
         return array.view(wanted.dtype)  # An .npz keeps bfloat16 as plain bytes.
 
-    return jax.tree.map_with_path(array_for, outline)
+    return jax.tree.map_with_path(array_for, abstract)
 
 
 def _name(path: Any) -> str:

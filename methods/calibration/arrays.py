@@ -11,7 +11,7 @@ from shiftbench.core.errors import InputError
 from shiftbench.methods.predictions.categorical import Prediction
 
 TYPICAL_MARGIN = 3
-GREATEST_DEPTH = 100
+MAX_DEPTH = 100
 
 
 def log_probs_of(prediction: Prediction) -> np.ndarray:
@@ -19,16 +19,16 @@ def log_probs_of(prediction: Prediction) -> np.ndarray:
 
 
 def logits_of(prediction: Prediction) -> np.ndarray:
-    return np.asarray(prediction._replace(log_probs=log_probs_of(prediction)).logits)
+    return np.asarray(Prediction(log_probs_of(prediction), prediction.scores).logits)
 
 
 def probs_of(prediction: Prediction) -> np.ndarray:
-    """At least 1e-200, so that one can divide by the difference of any two."""
+    """Probabilities of at least 1e-200, so that one can divide by the difference of any two."""
     return np.exp(np.maximum(log_probs_of(prediction), math.log(1e-200)))
 
 
 def by_rows(function: Callable[[Prediction], np.ndarray], prediction: Prediction) -> np.ndarray:
-    """`function(prediction)` [N, ...], with its intermediate arrays only ever a block long."""
+    """Compute `function(prediction)` [N, ...] block by block, to bound the memory in use."""
     shape = prediction.log_probs.shape
     return np.concatenate(map_blocks(lambda rows: function(prediction.rows(rows)), *shape))
 
@@ -50,7 +50,7 @@ class Scale:
 
     @staticmethod
     def of(logits: np.ndarray) -> "Scale":
-        """From validation logits [N, K]; the depth is one unit more than any that they reach."""
+        """Fit to validation logits [N, K]. The depth is one unit more than their widest range."""
 
         def extremes(rows: slice) -> np.ndarray:
             block = logits[rows]
@@ -62,7 +62,7 @@ class Scale:
         least, second, top = np.hstack(map_blocks(extremes, *logits.shape))
         margins = (top - second)[np.isfinite(second) & (second < top)]
         unit = float(np.median(margins)) / TYPICAL_MARGIN if len(margins) else 1.0
-        reached = min(float(np.max(top - least)), GREATEST_DEPTH * unit) / unit
+        reached = min(float(np.max(top - least)), MAX_DEPTH * unit) / unit
         return Scale(float(np.median(top)), unit, reached + 1)
 
     def floored(self, logits: np.ndarray) -> np.ndarray:
@@ -81,7 +81,7 @@ def mix_uniform(scores: np.ndarray, rows: int) -> np.ndarray:
 
 
 def keep_top(log_probs: np.ndarray, prediction: Prediction) -> np.ndarray:
-    """Where rounding has tied an increasing map's outputs, the predicted class wins the tie."""
+    """Break ties that rounding has caused in `log_probs`, in favour of the predicted class."""
     top = np.argmax(prediction.log_probs, axis=1)
     lost = np.flatnonzero(log_probs.argmax(axis=1) != top)
     log_probs[lost, top[lost]] = np.nextafter(log_probs[lost].max(axis=1), 0)
@@ -89,9 +89,9 @@ def keep_top(log_probs: np.ndarray, prediction: Prediction) -> np.ndarray:
 
 
 def check_classes(name: str, prediction: Prediction, *, max_value: int) -> None:
-    if (classes := prediction.log_probs.shape[1]) > max_value:
+    if prediction.classes > max_value:
         raise InputError(
-            f"The {name} calibrator takes at most {max_value} classes; got {classes:,}. "
+            f"The {name} calibrator takes at most {max_value} classes; got {prediction.classes:,}. "
             "Use temperature or vector."
         )
 

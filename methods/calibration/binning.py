@@ -39,15 +39,15 @@ class BayesianBinning:
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> OneVsRest:
         rows = len(labels)
-        most = min(math.ceil(rows / 5), math.ceil(10 * math.cbrt(rows)))
-        sizes = np.arange(max(1, int(math.cbrt(rows) / 10)), most + 1)
+        max_bins = min(math.ceil(rows / 5), math.ceil(10 * math.cbrt(rows)))
+        sizes = np.arange(max(1, int(math.cbrt(rows) / 10)), max_bins + 1)
         ends = np.concatenate([equal_mass_ends(rows, size) for size in sizes.tolist()])
         columns = enumerate(probs_of(prediction).T)
         return OneVsRest(tuple(_average(p, labels == k, sizes, ends) for k, p in columns), rows)
 
 
 def _average(probs: np.ndarray, hits: np.ndarray, sizes: np.ndarray, ends: np.ndarray) -> Steps:
-    """The bins of all binnings lie end to end in `ends`: `sizes[i]` of them for binning i."""
+    """Average the binnings, whose bins are concatenated in `ends`: `sizes[i]` for binning i."""
     firsts = np.cumsum(sizes) - sizes
 
     def within(cumulative: np.ndarray) -> np.ndarray:

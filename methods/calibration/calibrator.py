@@ -1,26 +1,38 @@
 """The interface of calibrators, and the one that changes nothing."""
 
 import dataclasses
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, TypeVar
 
 import numpy as np
 
 from shiftbench.core.problems import BOTH
 from shiftbench.methods.predictions.categorical import Prediction
+from shiftbench.methods.predictions.distribution import Distribution
+from shiftbench.methods.predictions.gaussian import Gaussian
+
+Input = TypeVar("Input", bound=Distribution, contravariant=True)
 
 
-class Fitted(Protocol):
-    """A frozen dataclass of fitted values. For regression it has `moments` instead."""
-
+class FittedForClasses(Protocol):
     def log_probs(self, prediction: Prediction) -> np.ndarray:
-        """The calibrated distribution [N, K]; each row depends on that example alone."""
+        """The calibrated distribution [N, K]."""
         ...
 
 
-class Calibrator(Protocol):
-    """A frozen dataclass of settings."""
+class FittedForRegression(Protocol):
+    def moments(self, prediction: Gaussian) -> np.ndarray:
+        """The calibrated means and variances [N, 2]."""
+        ...
 
-    def fit(self, prediction: Prediction, labels: np.ndarray) -> Fitted:
+
+Fitted = FittedForClasses | FittedForRegression
+"""A frozen dataclass of fitted values. Each row of its output depends on that example alone."""
+
+
+class Calibrator(Protocol[Input]):
+    """A frozen dataclass of settings. It gets the predictions of the `problems` that it lists."""
+
+    def fit(self, prediction: Input, labels: np.ndarray) -> Fitted:
         """Fit on validation data, after members are averaged."""
         ...
 
@@ -29,13 +41,15 @@ class Calibrator(Protocol):
 class Uncalibrated:
     problems: ClassVar = BOTH
 
-    def fit(self, prediction: Prediction, labels: np.ndarray) -> "Uncalibrated":
+    def fit(self, prediction: Distribution, labels: np.ndarray) -> "Uncalibrated":
         return self
 
-    def log_probs(self, prediction: Prediction) -> np.ndarray:
-        return prediction.log_probs
+    def log_probs(self, prediction: Distribution) -> np.ndarray:
+        return prediction.parameters
+
+    moments = log_probs
 
 
 def fitted_scalars(fitted: Fitted) -> dict[str, float]:
-    """The fitted values that fit in a table, such as `temperature`."""
+    """The fitted values that are single numbers, such as `temperature`."""
     return {name: value for name, value in vars(fitted).items() if isinstance(value, float)}

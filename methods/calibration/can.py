@@ -25,7 +25,7 @@ class AlternatingNormalisation:
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedAlternatingNormalisation":
         """With no confident row, A is the identity matrix, as in the authors' code."""
-        classes = prediction.log_probs.shape[1]
+        classes = prediction.classes
         ambiguity = by_rows(lambda block: _ambiguity(probs_of(block)), prediction)
         confident = np.log(probs_of(prediction.rows(ambiguity < self.threshold)))
         log_mass = logsumexp(self.power * confident, axis=0) if len(confident) else [0.0] * classes

@@ -1,4 +1,4 @@
-"""Functions of one number, and the bins that several of them are made from."""
+"""Step and piecewise-linear maps of a probability, and the binning that fits them."""
 
 import dataclasses
 

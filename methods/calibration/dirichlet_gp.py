@@ -2,16 +2,15 @@
 
 import dataclasses
 import math
-from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 from scipy.spatial import distance
 
 from shiftbench.core.blocks import map_blocks
 from shiftbench.core.errors import check_count
 from shiftbench.methods.calibration.arrays import Scale, check_classes, check_shapes, logits_of
-from shiftbench.methods.calibration.solving import one_blas_thread, softmax
+from shiftbench.methods.calibration.solving import one_blas_thread
 from shiftbench.methods.predictions.categorical import Prediction, row_dot
 
 PSEUDO_COUNTS = (0.1, 0.01, 0.001)
@@ -44,12 +43,10 @@ class DirichletGP:
         points = x[random.permutation(len(x))[: self.inducing]]
         draws = random.standard_normal((self.samples // 2, x.shape[1]))
         spread = math.sqrt(2 * x.var(axis=0).sum()) or 1.0
+        prior = scale, points, np.vstack([draws, -draws])
         by_length = [_regressions(x, labels, points, spread * length) for length in LENGTHS]
-        fits = [
-            FittedDirichletGP(scale, points, np.vstack([draws, -draws]), *best[1:])
-            for candidates in zip(*by_length, strict=True)
-            for best in [max(candidates, key=lambda candidate: candidate.evidence)]
-        ]
+        best = [max(each, key=lambda fit: fit[0]) for each in zip(*by_length, strict=True)]
+        fits = [FittedDirichletGP(*prior, *posterior) for _, posterior in best]
 
         def likelihood(fitted: FittedDirichletGP) -> float:
             def of_block(rows: slice) -> float:
@@ -87,23 +84,22 @@ class FittedDirichletGP:
         missed = np.maximum(1 - _squared_lengths(features), 0)
         variances = np.array([_squared_lengths(root @ features) for root in self.roots])
         mean, deviation = amplitude * self.means @ features, amplitude * np.sqrt(variances + missed)
-        total = sum(softmax(mean + deviation * draw[:, None]) for draw in self.draws)
+        total = sum(
+            special.softmax(mean + deviation * draw[:, None], axis=0) for draw in self.draws
+        )
         return np.log(total / len(self.draws)).T
 
 
-class _Regression(NamedTuple):
-    evidence: float
-    length_and_amplitude: tuple[float, float]
-    whitening: np.ndarray
-    means: np.ndarray
-    roots: np.ndarray
+Posterior = tuple[tuple[float, float], np.ndarray, np.ndarray, np.ndarray]
+"""The last four fields of `FittedDirichletGP`."""
 
 
 def _regressions(
     x: np.ndarray, labels: np.ndarray, points: np.ndarray, length: float
-) -> list[_Regression]:
-    """One for each pseudo-count; `evidence` is Titsias's bound, less what no length changes.
+) -> list[tuple[float, Posterior]]:
+    """The log evidence and the posterior for each pseudo-count.
 
+    The evidence is Titsias's bound, without the terms that are the same for every length.
     The prior's mean is the targets' mean, and its amplitude the distance between their two values.
     """
     classes, identity = x.shape[1], np.eye(len(points))
@@ -114,7 +110,7 @@ def _regressions(
     sums = np.array([group.sum(axis=1) for group in groups])
     missed = len(x) - _squared_lengths(features).sum()
 
-    def regression(pseudo_count: float) -> _Regression:
+    def regression(pseudo_count: float) -> tuple[float, Posterior]:
         alpha = np.array([1 + pseudo_count, pseudo_count])
         noise = np.log1p(1 / alpha)
         high, low = np.log(alpha) - noise / 2
@@ -126,7 +122,7 @@ def _regressions(
         fit = np.sum(whitened**2) - missed * (own + (classes - 1) * other)
         evidence = fit / 2 + np.log(np.einsum("kii->ki", roots)).sum()
         means = np.einsum("kij,ki->kj", roots, whitened)
-        return _Regression(evidence, (length, high - low), whitening, means, roots)
+        return evidence, ((length, high - low), whitening, means, roots)
 
     return [regression(pseudo_count) for pseudo_count in PSEUDO_COUNTS]
 

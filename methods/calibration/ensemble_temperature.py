@@ -45,7 +45,7 @@ class EnsembleTemperature:
             return np.array([[row_dot(a, b).sum() for a in parts] for b in parts])
 
         gram = np.sum(map_blocks(products, count, classes), axis=0)
-        return FittedEnsembleTemperature(float(centre * 10**decades), *_least_on_simplex(gram))
+        return FittedEnsembleTemperature(float(centre * 10**decades), *_argmin_on_simplex(gram))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +71,7 @@ class FittedEnsembleTemperature:
         return keep_top(logsumexp(np.array(weighted, np.float64), axis=0), prediction)
 
 
-def _least_on_simplex(gram: np.ndarray) -> list[float]:
+def _argmin_on_simplex(gram: np.ndarray) -> list[float]:
     """argmin wᵀ G w. It is quadratic in w's length, so a soft Σ w = 1 changes only that length."""
     values, vectors = np.linalg.eigh(gram / gram.max())
     root = (vectors * np.sqrt(np.maximum(values, 0))).T

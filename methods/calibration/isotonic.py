@@ -40,7 +40,7 @@ class FittedMulticlassIsotonic:
 
 
 def _isotonic(probs: np.ndarray, positives: np.ndarray) -> Polyline:
-    """`positives` are those of `probs` whose class came true."""
+    """Fit the rate of `positives`, which are those of `probs` that belong to a true class."""
     knots, counts = np.unique(probs, return_counts=True)
     hits = np.bincount(np.searchsorted(knots, positives), minlength=len(knots))
     fit = optimize.isotonic_regression(hits / counts, weights=counts)

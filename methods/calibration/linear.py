@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from shiftbench.core.errors import InputError, check_count, check_number
 from shiftbench.methods.calibration.arrays import (
@@ -18,7 +19,6 @@ from shiftbench.methods.calibration.solving import (
     WEAK_PRIOR,
     minimise_convex,
     one_blas_thread,
-    softmax,
     softmax_nll,
 )
 from shiftbench.methods.predictions.categorical import Prediction, log_softmax, row_dot
@@ -39,7 +39,7 @@ class Vector:
             return with_line_prior(*softmax_nll(on_lines(lines, x), labels), x, lines)
 
         def curvature(lines: np.ndarray) -> np.ndarray:
-            return line_curvature(softmax(on_lines(lines, x)), x)
+            return line_curvature(special.softmax(on_lines(lines, x), axis=0), x)
 
         lines = minimise_convex("vector", objective, curvature, np.tile([1.0, 0], (len(x), 1)))
         return FittedVector(scale, *lines.T)
@@ -120,11 +120,12 @@ class Dirichlet:
         """λ, μ, and the folds' mean solution. Each class's rows are dealt to the folds in turn."""
         fold = np.argsort(np.argsort(labels, kind="stable")) % self.folds
         strengths = sorted(self.strengths, reverse=True)
-        best, least = [strengths[0]] * 2, math.inf
+        best, min_loss = [strengths[0]] * 2, math.inf
         solutions = [np.eye(len(x) - 1, len(x))] * self.folds
         for which, candidates in enumerate((strengths, strengths[1:])):
             for strength in candidates:
-                trial = [*best[:which], strength, *best[which + 1 :]]
+                trial = best.copy()
+                trial[which] = strength
                 loss, fits = 0.0, []
                 for index, start in enumerate(solutions):
                     held = fold == index
@@ -132,10 +133,10 @@ class Dirichlet:
                     penalty = _odir(seen, *trial)
                     fits.append(_regress("dirichlet", seen, labels[~held], penalty, start, 1e-2))
                     loss += softmax_nll(fits[-1] @ x[:, held], labels[held])[0]
-                if loss > 1.02 * least:
+                if loss > 1.02 * min_loss:
                     break
-                if loss < least:
-                    best, least, solutions = trial, loss, fits
+                if loss < min_loss:
+                    best, min_loss, solutions = trial, loss, fits
         return best[0], best[1], np.mean(solutions, axis=0)
 
 
@@ -146,11 +147,11 @@ class FittedDirichlet:
     odir_mu: float
 
     def log_probs(self, prediction: Prediction) -> np.ndarray:
-        return self.matrix.log_probs(prediction._replace(scores={}))
+        return self.matrix.log_probs(Prediction(prediction.log_probs, {}))
 
 
 def on_lines(lines: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Each of the lines [K, 2], a slope and an intercept, at its row of x [K, N]."""
+    """slope × x + intercept, for each of the `lines` [K, 2] and its row of x [K, N]."""
     values = x * lines[:, :1]
     values += lines[:, 1:]
     return values
@@ -159,7 +160,7 @@ def on_lines(lines: np.ndarray, x: np.ndarray) -> np.ndarray:
 def with_line_prior(
     loss: float, slope: np.ndarray, x: np.ndarray, lines: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """Add the weak prior to a loss of `on_lines`, and carry its `slope` [K, N] to the lines."""
+    """The loss with the weak prior, and its gradient [K, 2] from the `slope` of `on_lines`."""
     gradient = np.stack([row_dot(slope, x), slope.sum(axis=1)], axis=1)
     return loss + WEAK_PRIOR * np.sum(lines**2) / 2, gradient + WEAK_PRIOR * lines
 
@@ -201,7 +202,7 @@ def _regress(
         return loss + np.sum(precision * weights**2) / 2, slope @ x.T + precision * weights
 
     def curvature(weights: np.ndarray) -> np.ndarray:
-        classes = zip(softmax(weights @ x), precision, strict=True)
+        classes = zip(special.softmax(weights @ x, axis=0), precision, strict=True)
         return np.array([(x * (p * (1 - p))) @ x.T + np.diag(ridge) for p, ridge in classes])
 
     return minimise_convex(name, objective, curvature, start, tolerance=tolerance)

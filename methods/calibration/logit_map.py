@@ -3,10 +3,10 @@
 import dataclasses
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from shiftbench.methods.calibration.arrays import Scale, check_shapes, logits_of
-from shiftbench.methods.calibration.solving import softmax, softmax_nll
+from shiftbench.methods.calibration.solving import softmax_nll
 from shiftbench.methods.predictions.categorical import Prediction, log_softmax
 
 KNOTS = 51
@@ -61,12 +61,11 @@ class MapLikelihood:
 
     def hessian(self, values: np.ndarray) -> np.ndarray:
         """Σ over rows of the covariance of the basis functions under the row's distribution."""
-        probs = softmax(self._logits(values))
+        probs = special.softmax(self._logits(values), axis=0)
         classes, rows = probs.shape
         weighted = sparse.diags_array(probs.ravel()) @ self.basis
-        means = (
-            sparse.hstack([sparse.eye_array(rows, format="csr")] * classes) @ weighted
-        ).toarray()
+        over_classes = sparse.hstack([sparse.eye_array(rows, format="csr")] * classes)
+        means = (over_classes @ weighted).toarray()
         return (self.basis.T @ weighted).toarray() - means.T @ means
 
     def _logits(self, values: np.ndarray) -> np.ndarray:

@@ -22,10 +22,7 @@ _thread_pools = functools.cache(ThreadpoolController)
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """For code that calls NumPy's BLAS and SciPy's in turn.
-
-    Each has its own threads, which spin while they wait, and so take the cores from the other's.
-    """
+    """Limit BLAS to one thread within the block: NumPy's and SciPy's pools compete for cores."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
@@ -42,12 +39,6 @@ def softmax_nll(logits: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarr
     logits /= total
     logits[true] -= 1
     return float(loss + np.log(total).sum()), logits
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Probabilities [K, N] of finite logits [K, N]."""
-    probs = np.exp(logits - logits.max(axis=0))
-    return probs / probs.sum(axis=0)
 
 
 @one_blas_thread()

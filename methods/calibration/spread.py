@@ -50,9 +50,9 @@ class ConformalIntervals:
     def fit(self, prediction: Gaussian, labels: np.ndarray) -> FittedSpread:
         rank = math.ceil(round((len(labels) + 1) * self.coverage, 9))
         if rank > len(labels):
-            least = math.ceil(round(self.coverage / (1 - self.coverage), 9))
+            needed = math.ceil(round(self.coverage / (1 - self.coverage), 9))
             raise InputError(
-                f"Conformal intervals that cover {self.coverage:g} need at least {least} "
+                f"Conformal intervals that cover {self.coverage:g} need at least {needed} "
                 f"validation rows; got {len(labels)}."
             )
         reach = np.sort(np.abs(prediction.errors(labels)))[rank - 1]

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
@@ -17,10 +17,10 @@ from shiftbench.core import devices
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.testsets import TestSet
 from shiftbench.methods.method import Predictor
-from shiftbench.methods.predictions.categorical import Prediction
+from shiftbench.methods.predictions.distribution import Distribution
 
-PIECE_VALUES = 2**26
-"""How many pixel values of a test set are on the device at a time (256 MB)."""
+MAX_DEVICE_VALUES = 2**26
+"""How many input values of a test set are on the device at a time (256 MB)."""
 
 
 class Batches(NamedTuple):
@@ -33,9 +33,9 @@ class Batches(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class CompiledPredictor:
-    """A predictor with the pooling of its `passes` samples: a prediction for each batch."""
+    """`predict` gives a prediction for each batch, pooled from `passes` samples."""
 
-    predict: Callable[[Batches], list[Prediction]]
+    predict: Callable[[Batches], list[Distribution]]
     passes: int
 
 
@@ -53,7 +53,7 @@ def batch_size(wanted: int | None, data: Dataset) -> int:
 def compile_predictor(
     predictor: Predictor | Untraceable, batch_shape: tuple[int, ...]
 ) -> CompiledPredictor:
-    """Predictors that differ only in their weights share the compilation.
+    """Compile the predictor with its pooling; those that differ only in weights share the program.
 
     Each device gets all the weights, and an equal part of every batch.
     """
@@ -71,25 +71,25 @@ def compile_predictor(
     ).compile()
     on_batch = functools.partial(program, weights)
     return CompiledPredictor(
-        lambda piece: jax.device_get(devices.run_each(on_batch, piece.batches)), passes
+        lambda group: jax.device_get(devices.run_each(on_batch, group.batches)), passes
     )
 
 
 def _largest_array(program: Jaxpr) -> int:
-    """In bytes, of those that the program makes, inside its loops and calls too."""
+    """The bytes of the largest array that the program makes, inside its loops and calls too."""
     made = (x.aval for step in program.eqns for x in step.outvars)
     sizes = (x.size * x.dtype.itemsize for x in made if isinstance(x, ShapedArray))
     return max([1, *sizes, *map(_largest_array, subjaxprs(program))])
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def pooled(structure: Any, rows: int, weights: list[jax.Array], inputs: jax.Array) -> Prediction:
-    """Each device's inputs go through `rows` at a time, to bound the memory in use."""
+def pooled(structure: Any, rows: int, weights: list[jax.Array], inputs: jax.Array) -> Distribution:
+    """Predict and pool, `rows` inputs at a time on each device, to bound the memory in use."""
     predictor = jax.tree.unflatten(structure, weights)
     return devices.by_rows(functools.partial(_in_parts, rows), predictor, inputs)
 
 
-def _in_parts(rows: int, predictor: Predictor, inputs: jax.Array) -> Prediction:
+def _in_parts(rows: int, predictor: Predictor, inputs: jax.Array) -> Distribution:
     count, *shape = inputs.shape
     padded = jnp.pad(inputs, [(0, -count % rows), *[(0, 0)] * len(shape)], mode="edge")
     # Accelerators otherwise round the factors of products, by more than predictions may differ.
@@ -98,27 +98,30 @@ def _in_parts(rows: int, predictor: Predictor, inputs: jax.Array) -> Prediction:
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], each)
 
 
-def predict(
-    predictors: Sequence[CompiledPredictor], test_set: TestSet, batch_size: int
-) -> list[tuple[Prediction, float]]:
-    """Each predictor's prediction on the host, and the seconds that it took.
-
-    The shifted images are made once for all predictors, outside their time, on the devices that
-    use them.
-    """
+def padded_batches(test_set: TestSet, batch_size: int) -> Iterator[Batches]:
+    """Make the shifted inputs on the devices, in groups of batches that all have one shape."""
     size = devices.divisible(batch_size)
     starts = range(0, len(test_set.split), size)
-    per_piece = max(1, PIECE_VALUES // (size * test_set.split.inputs[0].size))
-    parts: list[list[Prediction]] = [[] for _ in predictors]
+    per_group = max(1, MAX_DEVICE_VALUES // (size * test_set.split.inputs[0].size))
+    make_batch = functools.partial(test_set.batch, size=size, spread=devices.by_rows)
+    for first in range(0, len(starts), per_group):
+        group = starts[first : first + per_group]
+        yield Batches(test_set.name, group, devices.run_each(make_batch, group))
+
+
+def predict(
+    predictors: Sequence[CompiledPredictor], test_set: TestSet, batch_size: int
+) -> list[tuple[Distribution, float]]:
+    """Each predictor's prediction on the host, and the seconds that it took.
+
+    The shifted inputs are made once for all predictors, and do not count towards their time.
+    """
+    parts: list[list[Distribution]] = [[] for _ in predictors]
     seconds = [0.0] * len(predictors)
-    for first in range(0, len(starts), per_piece):
-        piece = starts[first : first + per_piece]
-        batches = devices.run_each(
-            lambda start: test_set.batch(start, size, devices.by_rows), piece
-        )
+    for group in padded_batches(test_set, batch_size):
         for index, predictor in enumerate(predictors):
             began = time.perf_counter()
-            parts[index] += predictor.predict(Batches(test_set.name, piece, batches))
+            parts[index] += predictor.predict(group)
             seconds[index] += time.perf_counter() - began
 
     unpadded = [part[0].join(part).rows(slice(len(test_set.split))) for part in parts]

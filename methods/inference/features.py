@@ -11,6 +11,7 @@ import numpy as np
 from shiftbench.core import devices
 from shiftbench.datasets.dataset import Split
 from shiftbench.datasets.testsets import TestSet
+from shiftbench.methods.inference.evaluator import padded_batches
 from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
 
@@ -27,13 +28,12 @@ def features_of(network: Network, split: Split) -> np.ndarray:
 def over_split(
     function: Callable[[Any, jax.Array], Result], weights: Any, split: Split
 ) -> Iterator[Result]:
-    """`function(weights, inputs)` batch by batch, compiled once; it gives a row for each input."""
-    size, inputs = devices.divisible(min(BATCH, len(split))), TestSet("pass", split)
+    """Yield `function(weights, inputs)` for each batch. It must give a row for each input."""
     copies = devices.replicate(weights)
-    for start in range(0, len(split), size):
-        batch = inputs.batch(start, size, devices.by_rows)
-        rows = jax.device_get(_compiled(function, copies, batch))
-        yield jax.tree.map(operator.itemgetter(slice(len(split) - start)), rows)
+    for group in padded_batches(TestSet("pass", split), min(BATCH, len(split))):
+        for start, batch in zip(group.starts, group.batches, strict=True):
+            rows = jax.device_get(_compiled(function, copies, batch))
+            yield jax.tree.map(operator.itemgetter(slice(len(split) - start)), rows)
 
 
 @functools.partial(jax.jit, static_argnums=0)

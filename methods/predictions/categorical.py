@@ -1,23 +1,21 @@
-"""What predictors return, and how it is pooled. The same code runs on JAX and NumPy arrays."""
+"""Distributions over classes, and the pooling of samples into one, on JAX and NumPy arrays."""
 
+import dataclasses
 import math
-from collections.abc import Container, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from shiftbench.datasets.dataset import Array
-
-POOLED_SCORES = frozenset(
-    {"expected_entropy", "mutual_information", "expected_kl", "softmax_variance", "energy"}
-    | {"aleatoric_variance", "epistemic_variance"}
-)
-"""The scores that pooling gives every method."""
+from shiftbench.methods.predictions.distribution import Distribution, rename_clashes
 
 
-class Prediction(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Prediction(Distribution):
     """The predictive distribution `log_probs` [N, K], and named scores [N]: higher is less sure."""
 
+    parameters_name: ClassVar[str] = "log_probs"
     log_probs: Array
     scores: dict[str, Array]
 
@@ -27,29 +25,18 @@ class Prediction(NamedTuple):
         energy = self.scores.get("energy")
         return self.log_probs if energy is None else self.log_probs - energy[:, None]
 
-    def rows(self, index: slice | np.ndarray) -> "Prediction":
-        return Prediction(self.log_probs[index], {k: v[index] for k, v in self.scores.items()})
-
-    def arrays(self) -> dict[str, Array]:
-        return {"log_probs": self.log_probs, **self.scores}
+    @property
+    def classes(self) -> int:
+        return self.log_probs.shape[1]
 
     def calibrated(self, fitted: Any) -> np.ndarray:
-        """What a fitted calibrator puts in the distribution's place."""
         return fitted.log_probs(self)
 
     def strata(self, labels: np.ndarray) -> tuple[np.ndarray, ...]:
-        """What folds should each have their share of: the classes and, above all, the mistakes."""
         return labels, self.log_probs.argmax(axis=1) == labels
 
-    @staticmethod
-    def join(parts: Sequence["Prediction"]) -> "Prediction":
-        """The parts' rows, one after another, on the host."""
-        scores = {name: np.concatenate([x.scores[name] for x in parts]) for name in parts[0].scores}
-        return Prediction(np.concatenate([part.log_probs for part in parts]), scores)
-
-
-Pooled = Any
-"""A `Prediction` or, in regression, a `Gaussian`: a distribution [N, ...], then named scores."""
+    def as_output(self) -> np.ndarray:
+        return np.exp(self.log_probs)
 
 
 class Samples(NamedTuple):
@@ -87,12 +74,7 @@ class Samples(NamedTuple):
             "energy": energy,
         }
         own = {name: xp.mean(values, axis=0) for name, values in (self.scores or {}).items()}
-        return Prediction(log_probs, scores | apart_from(scores, own, prefix="score"))
-
-
-def apart_from(taken: Container[str], named: Mapping[str, Any], *, prefix: str) -> dict[str, Any]:
-    """`named`, with `prefix` and an underscore before each name that is `taken`."""
-    return {f"{prefix}_{name}" if name in taken else name: x for name, x in named.items()}
+        return Prediction(log_probs, scores | rename_clashes(own, scores, prefix="score"))
 
 
 def log_softmax(logits: Array) -> Array:
@@ -111,7 +93,7 @@ def logsumexp(values: Array, *, axis: int, divisor: int = 1) -> Array:
 def entropy(probs: Array, log_probs: Array) -> Array:
     """-Σ p log p along the last axis, with 0 log 0 = 0."""
     xp = probs.__array_namespace__()
-    if xp is not np or log_probs.min(initial=0) < -1e30:  # Looking costs less than copying.
+    if xp is not np or log_probs.min(initial=0) < -1e30:  # A scan is cheaper than a copy.
         log_probs = xp.maximum(log_probs, -1e30)
     return xp.abs(row_dot(probs, log_probs))
 

@@ -1,16 +1,19 @@
-"""What predictors return in regression, and how it is pooled, on JAX and NumPy arrays alike."""
+"""Gaussians over a number, and the pooling of samples into one, on JAX and NumPy arrays."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from shiftbench.datasets.dataset import Array
+from shiftbench.methods.predictions.distribution import Distribution
 
 
-class Gaussian(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Gaussian(Distribution):
     """`moments` [N, 2] are each example's mean and variance. Scores [N] are variances too."""
 
+    parameters_name: ClassVar[str] = "moments"
     moments: Array
     scores: dict[str, Array]
 
@@ -26,23 +29,18 @@ class Gaussian(NamedTuple):
         """(target − mean) / standard deviation, [N]."""
         return (targets - self.mean) / np.sqrt(self.variance)
 
-    def rows(self, index: slice | np.ndarray) -> "Gaussian":
-        return Gaussian(self.moments[index], {k: v[index] for k, v in self.scores.items()})
-
-    def arrays(self) -> dict[str, Array]:
-        return {"moments": self.moments, **self.scores}
+    @property
+    def classes(self) -> int:
+        return 0
 
     def calibrated(self, fitted: Any) -> np.ndarray:
         return fitted.moments(self)
 
     def strata(self, targets: np.ndarray) -> tuple[np.ndarray, ...]:
-        """What folds should each have their share of."""
         return (np.abs(self.errors(targets)) < 1,)
 
-    @staticmethod
-    def join(parts: Sequence["Gaussian"]) -> "Gaussian":
-        scores = {name: np.concatenate([x.scores[name] for x in parts]) for name in parts[0].scores}
-        return Gaussian(np.concatenate([part.moments for part in parts]), scores)
+    def as_output(self) -> np.ndarray:
+        return np.stack([self.mean, np.sqrt(self.variance)])
 
 
 class GaussianSamples(NamedTuple):

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,23 +10,29 @@ import numpy as np
 import optax
 
 from shiftbench.datasets.dataset import Task
-from shiftbench.methods.predictions.categorical import Pooled, Samples, log_softmax
+from shiftbench.methods.predictions.categorical import Prediction, Samples, log_softmax
+from shiftbench.methods.predictions.distribution import Distribution
 from shiftbench.methods.predictions.gaussian import Gaussian, GaussianSamples
 
 MIN_VARIANCE = 1e-6
+
+# Registered here, because the modules that define them must load without JAX.
+jax.tree_util.register_dataclass(Prediction)
+jax.tree_util.register_dataclass(Gaussian)
 
 
 @dataclasses.dataclass(frozen=True)
 class Categorical:
     """A logit for each class."""
 
+    distribution: ClassVar[type[Distribution]] = Prediction
     outputs: int
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
         """The training labels as the loop takes them."""
         return labels
 
-    def decode(self, prediction: Pooled, labels: np.ndarray) -> Pooled:
+    def decode(self, prediction: Distribution, labels: np.ndarray) -> Distribution:
         """Undo what `encode` did to the training `labels`."""
         return prediction
 
@@ -41,7 +48,7 @@ class Categorical:
         return np.diag(probs.sum(axis=0)) - probs.T @ probs
 
     def misfit(self, metrics: Mapping[str, float], labels: np.ndarray) -> float:
-        """About 1 for a network that has learnt nothing from the training `labels`."""
+        """The validation error, in units of that of a network that has learnt nothing."""
         return metrics["nll"] / (1 + np.log(self.outputs))
 
 
@@ -53,16 +60,17 @@ class Normal:
     splits of a data set share one compilation.
     """
 
+    distribution: ClassVar[type[Distribution]] = Gaussian
     outputs: int = 2
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
         mean, std = _scale(labels)
         return ((labels - mean) / std).astype(np.float32)
 
-    def decode(self, prediction: Pooled, labels: np.ndarray) -> Pooled:
+    def decode(self, prediction: Distribution, labels: np.ndarray) -> Distribution:
         mean, std = _scale(labels)
         scores = {name: x.astype(np.float64) * std**2 for name, x in prediction.scores.items()}
-        return Gaussian(prediction.moments * np.array([std, std**2]) + [mean, 0], scores)
+        return Gaussian(prediction.parameters * np.array([std, std**2]) + [mean, 0], scores)
 
     def targets(self, encoded: jax.Array, smoothing: float) -> jax.Array:
         return encoded
@@ -85,7 +93,7 @@ def likelihood_of(task: Task) -> Categorical | Normal:
 
 
 def nll(outputs: jax.Array, targets: jax.Array) -> jax.Array:
-    """[B], for class probabilities [B, K] or, up to a constant, standardised numbers [B]."""
+    """The NLL [B] of class probabilities [B, K] or, up to a constant, standardised numbers [B]."""
     if targets.ndim == outputs.ndim:
         return optax.softmax_cross_entropy(outputs, targets)
     mean, variance = Normal().samples(outputs)

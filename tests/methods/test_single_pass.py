@@ -134,7 +134,8 @@ def test_the_evidential_loss_is_the_expected_error_and_a_rising_penalty(random, 
     "alphas", [[[1, 1, 1]], [[20_000, 3, 1]], [[9, 2, 1], [1, 30, 4], [2, 2, 2]]]
 )
 def test_pooled_dirichlets_agree_with_draws_from_them(random, alphas):
-    log_probs, scores = jax.jit(Dirichlets.pool)(Dirichlets(np.log(alphas)[:, None], {}))
+    prediction = jax.jit(Dirichlets.pool)(Dirichlets(np.log(alphas)[:, None], {}))
+    log_probs, scores = prediction.log_probs, prediction.scores
     draws = np.concatenate([random.dirichlet(alpha, 200_000) for alpha in alphas])
     mean, expected_entropy = draws.mean(axis=0), stats.entropy(draws, axis=1).mean()
     np.testing.assert_allclose(np.exp(log_probs[0]), mean, rtol=0.01)

@@ -71,17 +71,18 @@ def top_label_classes(
 def _mostly_names(column: Categories) -> bool:
     """Whether names outnumber numbers, so that a stray `NA` among numbers is not a class."""
     codes, texts = column
-    votes = [bool(text) * (1 if isinstance(_identity(text), str) else -1) for text in texts]
-    return np.array(votes)[codes].sum() > 0
+    votes = np.array([1 if isinstance(_identity(text), str) else -1 for text in texts])
+    filled = np.array([text != "" for text in texts])
+    return votes[codes].sum(where=filled[codes]) > 0
 
 
 def _identifier(classes: Sequence[str]) -> Callable[[str], float | str]:
-    """Spelling counts only if the model's own classes differ by it alone, as `a` and `A` may."""
+    """Match labels by `_identity`, unless that would merge two classes, such as `a` and `A`."""
     return _identity if len(set(map(_identity, classes))) == len(classes) else str
 
 
 def _identity(text: str) -> float | str:
-    """What is left of a name when its spelling is set aside: 1, 01, 1.0 and TRUE are one class."""
+    """Normalise a label's spelling, so that 1, 01, 1.0 and TRUE are one class."""
     folded = unicodedata.normalize("NFKC", text).strip().casefold()
     value = {"false": 0.0, "true": 1.0}.get(folded, number(folded))
     return folded if value is None else value

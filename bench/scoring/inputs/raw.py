@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from shiftbench.core.problems import Problem
+from shiftbench.core.set_kinds import CLEAN
 
 MAX_VALUES = 2_000_000_000
 """Members × examples × classes of one set: four times ten members on ImageNet's validation set."""
@@ -28,10 +29,14 @@ class RawSet:
     values: np.ndarray
     labels: np.ndarray | None
     locate: Callable[[int, int], str]
-    shift: str = "clean"
+    shift: str = CLEAN
     severity: int = 0
     predicted: np.ndarray | None = None
     examples: np.ndarray | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.shift}/{self.severity}" if self.severity else self.shift
 
 
 @dataclasses.dataclass(frozen=True)

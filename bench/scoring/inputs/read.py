@@ -1,31 +1,12 @@
 """Read a file of predictions. docs/prediction-files.md describes the formats."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
-from numpy.typing import ArrayLike
-
-from shiftbench.core.errors import InputError, check_choice
+from shiftbench.core.errors import InputError
 from shiftbench.datasets.readers import files
-from shiftbench.scoring.inputs import arrays as classifiers
-from shiftbench.scoring.inputs import gaussians
-from shiftbench.scoring.inputs.raw import MAX_VALUES, RawPredictions, RawSet
+from shiftbench.scoring.inputs.arrays import from_arrays
+from shiftbench.scoring.inputs.raw import MAX_VALUES, RawPredictions
 from shiftbench.scoring.inputs.tables import COLUMNS, from_table
-
-
-def from_arrays(arrays: Mapping[str, ArrayLike | None], *, source: str = "") -> RawPredictions:
-    """The arrays' names say whether they are a classifier's or a regression's."""
-    reader = gaussians if gaussians.are_among(arrays) else classifiers
-    return reader.from_arrays(arrays, source=source)
-
-
-def unlabelled(arrays: Mapping[str, ArrayLike | None]) -> RawSet:
-    """Predictions that are only to be calibrated."""
-    for name in arrays:
-        check_choice("key", name, (*classifiers.KINDS, "mean", "std"))
-    if gaussians.are_among(arrays):
-        return gaussians.unlabelled(arrays)
-    return classifiers.unlabelled(logits=arrays.get("logits"), probs=arrays.get("probs"))
 
 
 def read_predictions(path: Path) -> RawPredictions:

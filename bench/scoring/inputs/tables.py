@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from shiftbench.core.errors import InputError, unknown
+from shiftbench.core.set_kinds import CLEAN, VALIDATION, SetKind, bare_name
 from shiftbench.datasets.readers.table import Table
 from shiftbench.scoring.inputs.labels import Categories, class_indices, number, top_label_classes
 from shiftbench.scoring.inputs.raw import RawPredictions, RawSet
@@ -24,9 +25,10 @@ ROLES = {
 PER_CLASS = re.compile(r"(?:(logits?)|prob(?:s|a|ability)?)(?:[ _.-]|(?=\d))(.+)", re.IGNORECASE)
 COLUMNS = re.compile("|".join([*ROLES.values(), PER_CLASS.pattern]), re.IGNORECASE)
 SPLITS = {
-    "test": "test",
-    "ood": "ood",
-    **dict.fromkeys(("val", "valid", "validation", "cal", "calib", "calibration"), "validation"),
+    "test": SetKind.CLEAN,
+    "ood": SetKind.OOD,
+    **dict.fromkeys(("val", "valid", "validation"), SetKind.VALIDATION),
+    **dict.fromkeys(("cal", "calib", "calibration"), SetKind.VALIDATION),
 }
 
 
@@ -42,7 +44,7 @@ def from_table(table: Table) -> RawPredictions:
     rows_of = _sets(table, column, has_split="split" in roles)
     labelled = np.ones(len(table.frame), bool)
     for (shift, _), rows in rows_of.items():
-        labelled[rows] = not shift.startswith("ood/")
+        labelled[rows] = SetKind.of(shift) is not SetKind.OOD
     values = table.numbers(list(columns.values()))
     if kind == "confidence":
         labels, predicted, classes = top_label_classes(
@@ -56,7 +58,7 @@ def from_table(table: Table) -> RawPredictions:
         labels = class_indices(column["label"], classes, table.locate, labelled)
         _check_stray_columns(table, columns, labels[labelled])
 
-    def given_set(shift: str, severity: int, rows: np.ndarray) -> RawSet:
+    def raw_set(shift: str, severity: int, rows: np.ndarray) -> RawSet:
         grid, examples = _grid(table, rows, column["member"], column["example"])
         if kind == "confidence" and len(grid) > 1:
             raise table.error(grid[1, 0], "members can be averaged only from logits or probs.")
@@ -73,11 +75,11 @@ def from_table(table: Table) -> RawPredictions:
             examples,
         )
 
-    sets = {key: given_set(*key, rows) for key, rows in rows_of.items()}
-    validation = sets.pop(("validation", 0), None)
+    sets = {key: raw_set(*key, rows) for key, rows in rows_of.items()}
+    validation = sets.pop((VALIDATION, 0), None)
     if all(each.labels is None for each in sets.values()):
         raise InputError(f"{table.path} has no rows whose split is test.")
-    order = sorted(sets, key=lambda key: (key[0] != "clean", sets[key].labels is None, key))
+    order = sorted(sets, key=lambda key: (SetKind.of(key[0]), key))
     return RawPredictions([sets[key] for key in order], validation, classes)
 
 
@@ -104,7 +106,9 @@ def _value_columns(
     if len(matches) < 2 and roles.keys() >= set(GAUSSIAN):
         return "gaussian", {role: roles[role] for role in ("mean", "std")}
     if len(matches) < 2 or "label" not in roles:
-        shown = ", ".join(repr(name[:40]) for name in names[:12]) + ", ..." * (len(names) > 12)
+        shown = ", ".join(repr(name[:40]) for name in names[:12])
+        if len(names) > 12:
+            shown += ", ..."
         raise InputError(
             f"{table.path} needs a header with label and a logit_CLASS or prob_CLASS column for "
             f"each of two or more classes, or with true_label, pred_label and confidence, or with "
@@ -155,25 +159,29 @@ def _groups(*codes: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _set_name(split: str, shift: str, severity: str) -> tuple[str, int]:
+    """The stored shift and severity of the set that a row's three cells name."""
     if split.lower() not in SPLITS:
         raise unknown("split", split, SPLITS)
-    split, shift = SPLITS[split.lower()], shift.lower()
-    clean = shift in ("", "clean", "none", "na")
-    level = number(severity) if severity.lower() not in ("", "na") else float(not clean)
+    kind, shift = SPLITS[split.lower()], shift.lower()
+    clean = shift in ("", CLEAN, "none", "na")
+    default = 0.0 if clean else 1.0
+    level = default if severity.lower() in ("", "na") else number(severity)
     if level is None or level < 0 or not level.is_integer():
         raise InputError(f"severity must be a whole number of at least 0; got '{severity}'.")
-    if split == "validation":
+    if kind is SetKind.VALIDATION:
         if not clean or level:
             raise InputError("validation rows cannot have a shift or a severity.")
-        return "validation", 0
-    if split == "ood" or shift.partition("/")[0] == "ood":
-        name = "given" if clean or shift == "ood" else shift.removeprefix("ood/")
-        return f"ood/{name}", int(level) if severity else 0
-    if shift == "validation":
+        return VALIDATION, 0
+    if kind is SetKind.OOD or shift == "ood" or SetKind.of(shift) is SetKind.OOD:
+        name = "given" if clean or shift == "ood" else bare_name(shift)
+        return SetKind.OOD.stored_name(name), int(level) if severity else 0
+    if shift == VALIDATION:
         raise InputError("'validation' belongs in the split column; it is not a shift.")
     if clean and shift and level:
         raise InputError(f"the shift '{shift}' cannot have severity {severity}.")
-    return (("shifted" if level else "clean") if clean else shift), int(level)
+    if clean:
+        shift = "shifted" if level else CLEAN
+    return shift, int(level)
 
 
 def _grid(

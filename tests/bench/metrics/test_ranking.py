@@ -62,7 +62,7 @@ def test_referral_meets_its_error_rate_where_the_empirical_threshold_does_not(ra
     for _ in range(400):
         doubt = np.sort(random.uniform(0, 0.2, 5000))
         seen = top_label(doubt, random.random(5000) < doubt).outcomes
-        limits.append(Referral(0.05).most_doubt(seen) or 0)
+        limits.append(Referral(0.05).max_doubt(seen) or 0)
         empirical.append(doubt[risk_coverage(seen).risk <= 0.05][-1])
     assert np.mean(np.array(empirical) > 0.1) > 0.4
     assert np.mean(np.array(limits) > 0.1) <= 0.05
@@ -71,7 +71,7 @@ def test_referral_meets_its_error_rate_where_the_empirical_threshold_does_not(ra
 
 def test_referral_keeps_its_assurance_where_every_threshold_just_misses(random):
     trials = (top_label(random.random(2000), random.random(2000) < 0.0501) for _ in range(1000))
-    passed = [Referral(0.05).most_doubt(seen.outcomes) is not None for seen in trials]
+    passed = [Referral(0.05).max_doubt(seen.outcomes) is not None for seen in trials]
     assert 0 < np.mean(passed) <= 0.05
 
 

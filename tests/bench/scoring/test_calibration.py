@@ -29,7 +29,7 @@ def table():
 
 def test_a_shifted_row_shares_the_fold_of_its_example(table, tmp_path):
     table.to_csv(tmp_path / "p.csv")
-    outcomes = Scorer(read_predictions(tmp_path / "p.csv"), {}).scored("matrix").outcomes
+    outcomes = Scorer.of(read_predictions(tmp_path / "p.csv"), {}).scored("matrix").outcomes
     np.testing.assert_allclose(outcomes["copy/1"].nll, outcomes["clean"].nll[1::3])
 
 

@@ -17,6 +17,7 @@ from sklearn import metrics
 import shiftbench
 from shiftbench.core import blocks
 from shiftbench.methods.predictions.categorical import log_softmax
+from shiftbench.scoring.inputs import validate
 
 CASES = Path(__file__).parents[2] / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
@@ -132,6 +133,27 @@ def test_bad_values_are_refused(row, kind, cause, members):
     values[-1, 2] = row
     with pytest.raises(shiftbench.InputError, match=cause):
         shiftbench.score(labels=[0, 1, 0, 1], **{kind: values})
+
+
+def test_each_set_is_checked_once_however_often_it_is_pooled(file, command, monkeypatch):
+    seen = []
+    monkeypatch.setattr(validate, "_check_block", lambda raw, *_: seen.append(raw.shift))
+    assert command("score", file, "--calibrator", "temperature,vector", "--metric", "all")[0] == 0
+    assert sorted(seen) == ["clean", "ood/given", "validation"]
+
+
+def test_faulty_validation_data_is_refused_even_if_nothing_is_fitted():
+    labels, (logits,) = draw(0)
+    faulty = np.where(np.arange(300)[:, None] == 7, np.nan, logits)
+    with pytest.raises(shiftbench.InputError, match=r"val_logits, row 7 .*NaN"):
+        shiftbench.score(labels=labels, logits=logits, val_labels=labels, val_logits=faulty)
+
+
+def test_huge_logits_are_refused_only_where_members_overflow():
+    logits = np.array([[[-np.inf, 1e308], [1, 0]]])
+    assert shiftbench.score(labels=[1, 0], logits=logits)["accuracy"] == 1
+    with pytest.raises(shiftbench.InputError, match="too large to add"):
+        shiftbench.score(labels=[1, 0], logits=logits[[0, 0]])
 
 
 @pytest.mark.parametrize("classes", [3, 100, 1000])

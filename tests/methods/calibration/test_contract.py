@@ -78,7 +78,7 @@ def test_gives_distributions_row_by_row(name, case):
     assert_distribution(whole, prediction)
     for rows in (slice(1), slice(5, 20)):
         np.testing.assert_allclose(fitted.log_probs(prediction.rows(rows)), whole[rows], atol=1e-5)
-    np.testing.assert_equal(prediction, before)
+    np.testing.assert_equal(prediction.arrays(), before.arrays())
     unseen = pooled(30 * overconfident(50, whole.shape[1], seed=1)[0])
     assert_distribution(fitted.log_probs(unseen), unseen)
 
@@ -105,7 +105,11 @@ def test_repairs_most_of_an_overconfident_model(name):
     test = pooled(logits[2000:])
     before, after, ideal = (
         nll(log_probs, labels[2000:])
-        for log_probs in (test.log_probs, fitted.log_probs(test), pooled(logits[2000:] / 3)[0])
+        for log_probs in (
+            test.log_probs,
+            fitted.log_probs(test),
+            pooled(logits[2000:] / 3).log_probs,
+        )
     )
     coarse = name in ("histogram", "scaling_binning", "bbq", "dirichlet_gp")
     assert after - ideal < (0.5 if coarse else 0.1) * (before - ideal)

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from ml_dtypes import bfloat16
 
 from shiftbench import InputError
-from shiftbench.scoring.inputs.read import from_arrays, read_predictions
+from shiftbench.scoring.inputs.arrays import from_arrays
+from shiftbench.scoring.inputs.read import read_predictions
 
 CASES = Path(__file__).parents[3] / "cases"
 LOGITS = np.arange(6, dtype=np.float32).reshape(2, 3)
