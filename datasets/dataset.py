@@ -14,15 +14,17 @@ from shiftbench.core.problems import Problem
 Array = Any
 """A NumPy or a JAX array."""
 
+Shape = tuple[int, ...]
+
 KINDS = {"image": "images", "table": "a table", "text": "text"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Split:
-    """Images [N, H, W, C] as bytes or as floats in [0, 1], with class indices [N] unless OOD.
+    """Inputs [N, ...] and, unless they are OOD, class indices or regression targets [N].
 
-    An example's id is its position. `inputs` may be memory-mapped, and a loader that has their
-    fingerprint on file passes it as `known_fingerprint`, which saves reading them.
+    Images are [N, H, W, C], as bytes or as floats in [0, 1]. An example's id is its position.
+    A loader that has memory-mapped `inputs` passes `known_fingerprint`, which saves reading them.
     """
 
     inputs: np.ndarray
@@ -47,7 +49,7 @@ class Split:
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-    """What a network is built for.
+    """The input shape and the classes that a network is built for.
 
     `mean` and `std` are those of each channel of the training images, on the [0, 1] scale.
     `mirrorable` says that a left-right flip keeps the label.
@@ -76,18 +78,19 @@ class Task:
 
     @property
     def summary(self) -> str:
-        columns = f" of {self.numbers} numeric and {len(self.categories)} categorical columns"
-        return KINDS[self.kind] + columns * (self.kind == "table")
+        if self.kind != "table":
+            return KINDS[self.kind]
+        return f"a table of {self.numbers} numeric and {len(self.categories)} categorical columns"
 
     def require(self, what: str, *kinds: str) -> None:
-        """Refuse `what`, a setting, unless the inputs are of one of these kinds."""
+        """Raise `Unsuitable`, naming the setting `what`, unless the inputs are of these kinds."""
         if self.kind not in kinds:
             wanted = " or ".join(KINDS[kind] for kind in kinds)
             raise Unsuitable(f"{what} needs {wanted}; this data is {KINDS[self.kind]}.")
 
     @classmethod
     def of(cls, train: Split, *, classes: tuple[str, ...], mirrorable: bool) -> "Task":
-        """Measure the channels on about 1,000 evenly spaced training images."""
+        """The task of images, with channel statistics from about 1,000 evenly spaced ones."""
         sample, shape = train.inputs[:: max(1, len(train) // 1000)], train.inputs.shape[1:]
         sums = np.zeros((2, shape[-1]))
         for block in np.array_split(sample, 1 + sample.size // 2**17):
@@ -100,7 +103,7 @@ class Task:
 
 @dataclasses.dataclass(frozen=True)
 class Resplits:
-    """Each seed's split of the same rows. Runs on one `fingerprint` are seeds of one another."""
+    """A train/test split for each seed. Runs with one `fingerprint` are pooled as seeds."""
 
     fingerprint: str
     of_seed: Callable[[int], "Dataset"] = dataclasses.field(metadata={"described": False})
@@ -145,7 +148,7 @@ class Source(Protocol):
     def __hash__(self) -> int: ...
 
 
-def to_unit_range(images: Array) -> Array:
-    """Stored images as float32 in [0, 1], or rows and ids as float32. JAX arrays stay so."""
-    scaled = images.astype(np.float32)
-    return scaled / 255 if images.dtype == np.uint8 else scaled
+def to_unit_range(inputs: Array) -> Array:
+    """Cast NumPy or JAX inputs to float32, and scale images of bytes to [0, 1]."""
+    scaled = inputs.astype(np.float32)
+    return scaled / 255 if inputs.dtype == np.uint8 else scaled

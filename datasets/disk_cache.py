@@ -1,4 +1,4 @@
-"""Images that were decoded once, and are memory-mapped from then on."""
+"""The disk cache of decoded images, which are written once and then memory-mapped."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ FORMAT = 2
 
 
 def entry(*content: object) -> Path:
-    """The folder for arrays that `content`, which is plain JSON data, decides completely."""
+    """The cache folder named by a hash of `content`: JSON data that determines the images."""
     root = os.environ.get("SHIFTBENCH_DATA_CACHE")
     name = hashlib.sha256(json.dumps([FORMAT, *content]).encode()).hexdigest()[:32]
     return Path(root or platformdirs.user_cache_path("shiftbench") / "data").expanduser() / name
@@ -35,14 +35,14 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _seal(folder: Path) -> str:
-    """By sizes and times: a checksum would read gigabytes that a run may never need."""
+    """A file name that hashes the entry's sizes and times; a checksum would read gigabytes."""
     files = _files(folder)
     states = [(str(x.relative_to(folder)), x.stat().st_size, x.stat().st_mtime_ns) for x in files]
     return f"{hashlib.sha256(json.dumps(states).encode()).hexdigest()[:16]}.seal"
 
 
 def create(folder: Path, fill: Callable[[Path], None]) -> None:
-    """Unless `folder` is whole, make it appear so, once what `fill` writes is on the disk."""
+    """Unless the entry is whole, let `fill` write a temporary folder, and rename that to it."""
     if folder.exists():
         if is_whole(folder):
             return
@@ -72,9 +72,8 @@ def write(folder: Path, images: Iterable[np.ndarray], ids: Iterable[int], count:
         for image, position in zip(images, ids, strict=True):
             if not start:
                 header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(image))
-                np.lib.format.write_array_header_1_0(
-                    file, header | {"shape": (count, *image.shape)}
-                )
+                header["shape"] = count, *image.shape
+                np.lib.format.write_array_header_1_0(file, header)
                 start = file.tell()
             pixels = image.tobytes()
             if position != following:  # A seek empties the buffer.
@@ -95,20 +94,20 @@ def read(folder: Path) -> Split:
 
 
 def cached(content: object, images: Callable[[], Iterable[np.ndarray]], count: int) -> Split:
-    """The `count` images, which are made only if there is no entry for `content`."""
+    """Read the entry for `content`, first writing the `count` `images()` if it is missing."""
     folder = entry(content)
     create(folder, lambda partial: write(partial, images(), range(count), count))
     return read(folder)
 
 
-def labelled(images: Split, labels: np.ndarray | None) -> Split:
-    """`images` with these labels, without reading pixels whose fingerprint is known."""
+def labelled(split: Split, labels: np.ndarray | None) -> Split:
+    """Attach class indices [N], extending a known fingerprint without reading the inputs."""
     if labels is None:
-        return images
-    labels = labels.astype(np.int32)
-    known = images.known_fingerprint
-    known = known and hashlib.sha256(known.encode() + labels.tobytes()).hexdigest()
-    return Split(images.inputs, labels, known)
+        return split
+    labels, known = labels.astype(np.int32), split.known_fingerprint
+    if known:
+        known = hashlib.sha256(known.encode() + labels.tobytes()).hexdigest()
+    return Split(split.inputs, labels, known)
 
 
 def select(split: Split, chosen: np.ndarray) -> Split:
@@ -119,7 +118,7 @@ def select(split: Split, chosen: np.ndarray) -> Split:
     if isinstance(split.inputs, np.memmap) and ids.size:
         pixels = np.asarray(split.inputs)
         content = split.fingerprint, Split(ids).fingerprint
-        images = cached(content, lambda: (pixels[index] for index in ids), len(ids))
+        subset = cached(content, lambda: (pixels[index] for index in ids), len(ids))
     else:
-        images = Split(split.inputs[ids])
-    return labelled(images, None if split.labels is None else split.labels[ids])
+        subset = Split(split.inputs[ids])
+    return labelled(subset, None if split.labels is None else split.labels[ids])

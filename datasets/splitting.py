@@ -1,7 +1,7 @@
 """From labelled examples to a data set: class indices, the missing splits, held-out classes."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from shiftbench.datasets.dataset import Dataset, Split, Task
 from shiftbench.datasets.disk_cache import labelled, select
 
 SHARES = {"test": 0.2, "validation": 0.1}
-"""What a missing split takes of the training examples, in this order."""
+"""The fraction of the training examples that a missing split takes, drawn in this order."""
 
 MAX_SPLIT_OFF = 10_000
 
@@ -26,7 +26,7 @@ class Examples:
 
 
 def assemble(parts: Mapping[str, Examples], *, mirrorable: bool, seed: int) -> Dataset:
-    """`parts` has `train`, and may have `validation` and `test`."""
+    """Build a data set of images from `train`, drawing `validation` and `test` if absent."""
     train = parts["train"]
     classes = tuple(train.classes[index] for index in np.unique(train.labels))
     if len(classes) < 2:
@@ -43,19 +43,18 @@ def assemble(parts: Mapping[str, Examples], *, mirrorable: bool, seed: int) -> D
 
     splits = {name: of_classes(part, classes) for name, part in parts.items()}
     labels = np.asarray(splits["train"].labels)
-    missing = [name for name in SHARES if name not in splits]
-    masks = draw(labels, np.ones(len(labels), bool), missing, seed, train.where)
+    masks = draw(labels, np.ones(len(labels), bool), splits, seed, train.where)
     splits |= {name: select(splits["train"], mask) for name, mask in masks.items()}
     task = Task.of(splits["train"], classes=classes, mirrorable=mirrorable)
     return Dataset(task, splits["train"], splits["validation"], splits["test"])
 
 
 def draw(
-    labels: np.ndarray, left: np.ndarray, names: Sequence[str], seed: int, where: str
+    labels: np.ndarray, left: np.ndarray, given: Container[str], seed: int, where: str
 ) -> dict[str, np.ndarray]:
-    """Masks [N] that share the examples `left` among the splits `names` and `train`."""
+    """Divide the examples in the mask `left` into masks [N]: `train`, and splits not `given`."""
     masks = {}
-    for name in names:
+    for name in [x for x in SHARES if x not in given]:
         masks[name] = taken = np.zeros_like(left)
         taken[left] = stratified(labels[left], SHARES[name], seed)
         if not taken.any():
@@ -96,12 +95,12 @@ def hold_out(data: Dataset, names: Sequence[str]) -> Dataset:
         raise InputError(f"hold_out must leave at least 2 of the {len(classes)} classes.")
     if data.without:
         return data.without(names)
-    *_, all_test = parts = [
+    parts = [
         Examples(dataclasses.replace(x, labels=None), np.asarray(x.labels), classes, "")
         for x in (data.train, data.validation, data.test)
     ]
     train, validation, test = (of_classes(part, kept) for part in parts)
-    held_out = select(all_test.inputs, np.isin(classes, names)[all_test.labels])
+    held_out = select(parts[-1].inputs, np.isin(classes, names)[parts[-1].labels])
     if not (len(validation) and len(test) and len(held_out)):
         raise InputError(
             "hold_out needs test examples of the classes that it names, and validation and test "

@@ -14,13 +14,13 @@ from shiftbench.core.errors import InputError, check_kind, check_number
 from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
 
 Transform = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
-"""`(key, image, amount) -> image` for one [H, W, C] image in [0, 1].
+"""`(key, example, amount) -> example`, for one [H, W, C] image in [0, 1], row or text.
 
 The amount is traced, so all severities share one compilation.
 """
 
 Spread = Callable[[Callable[[Any, Any], jax.Array], Any, Any], jax.Array]
-"""`(function, shared, rows) -> function(shared, rows)`, on whichever devices it chooses."""
+"""Calls `function(shared, rows)`, and may shard the rows, as `devices.by_rows` does."""
 
 
 @runtime_checkable
@@ -31,13 +31,12 @@ class Shift(Protocol):
     def severities(self) -> int: ...
 
     def test_sets(self, name: str, data: Dataset, severities: Sequence[int]) -> list["TestSet"]:
-        """Raises an InputError if the shift does not suit `data`."""
-        ...
+        """Build the test sets at `severities`; raise an InputError if `data` does not suit."""
 
 
 @runtime_checkable
 class Withholding(Protocol):
-    """A shift whose test sets are rows that it keeps out of training, so its runs stand apart."""
+    """A shift that keeps its test rows out of training, so its runs have networks of their own."""
 
     def withhold(self, data: Dataset) -> Dataset: ...
 
@@ -71,23 +70,13 @@ class GeneratedShift:
     def test_sets(self, name: str, data: Dataset, severities: Sequence[int]) -> list["TestSet"]:
         if self.kind:
             data.task.require(f"shift={name}", self.kind)
-        return [
-            TestSet(
-                name,
-                data.test,
-                x,
-                float(self.amounts[x - 1]),
-                self.unit,
-                self.transform,
-                self.suite,
-            )
-            for x in severities
-        ]
+        levels = [(x, float(self.amounts[x - 1])) for x in severities]
+        return [TestSet(name, data.test, *x, self.unit, self.transform, self.suite) for x in levels]
 
 
 @dataclasses.dataclass(frozen=True)
 class TestSet:
-    """Examples to predict. The evaluator cannot tell stored from generated ones."""
+    """Examples to predict: `split`, changed on the device by `transform` if there is one."""
 
     __test__ = False
 
@@ -100,7 +89,7 @@ class TestSet:
     suite: str = ""
 
     def batch(self, start: int, size: int, spread: Spread = operator.call) -> jax.Array:
-        """Images [size, H, W, C] in [0, 1], padded with the last example so that one shape serves.
+        """Float32 inputs [size, ...], padded with the last example so that one shape compiles.
 
         A shift's randomness depends on its name, the severity and the example's id alone.
         """
@@ -117,13 +106,13 @@ def _shifted(transform: Transform | None, spread: Spread, shared: Any, rows: Any
 
 def _shift_rows(transform: Transform | None, shared: Any, rows: Any) -> jax.Array:
     (stream, amount), (stored, ids) = shared, rows
-    images = to_unit_range(stored)
+    inputs = to_unit_range(stored)
     if transform is None:
-        return images
+        return inputs
     keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(jax.random.key(stream), ids)
     # Accelerators otherwise round the factors of a product, which shows in the pixels.
     with jax.default_matmul_precision("highest"):
-        return jax.vmap(transform, in_axes=(0, 0, None))(keys, images, amount)
+        return jax.vmap(transform, in_axes=(0, 0, None))(keys, inputs, amount)
 
 
 def shifted_sets(
@@ -133,9 +122,9 @@ def shifted_sets(
 
     Severity 0 stands for the clean set and adds nothing here.
     """
-    most = max((shift.severities for shift in shifts.values()), default=0)
+    max_severity = max((shift.severities for shift in shifts.values()), default=0)
     for severity in severities or ():
-        if type(severity) is not int or not 0 <= severity <= most:
+        if type(severity) is not int or not 0 <= severity <= max_severity:
             ranges = [f"1 to {shift.severities} for {name}" for name, shift in shifts.items()]
             valid = ", ".join(["0 for clean data", *ranges])
             raise InputError(f"Severity {severity!r} is out of range. Choose from: {valid}.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from shiftbench.methods.method import Method as Method
+    from shiftbench.methods.method import Predictor as Predictor
     from shiftbench.methods.networks.layers import Layers as Layers
     from shiftbench.methods.networks.layers import Mode as Mode
     from shiftbench.methods.networks.network import Network as Network
@@ -24,6 +25,7 @@ _MODULES = {
     "Mode": "networks.layers",
     "Network": "networks.network",
     "Objective": "objective",
+    "Predictor": "method",
     "Recipe": "training.recipe",
     "Samples": "predictions.categorical",
     "Trained": "training.loop",

@@ -10,14 +10,10 @@ from flax import nnx, struct
 
 from shiftbench.core import devices
 from shiftbench.core.errors import check_count, check_number
-from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.method import Method, Predictor
+from shiftbench.datasets.dataset import Dataset, Shape
+from shiftbench.methods import Method, Network, Predictor, Recipe, Samples, Trained
 from shiftbench.methods.networks.layers import DENSE, Affine, Layer, Layers, Mode, Operation
-from shiftbench.methods.networks.network import Network
-from shiftbench.methods.objective import Batch, Objective, Step
-from shiftbench.methods.predictions.categorical import Samples
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
+from shiftbench.methods.objective import Batch, LossAndState, Objective, Step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,9 +52,7 @@ class MembersNLL(Objective):
 
     members: int
 
-    def __call__(
-        self, network: Network, state: Any, batch: Batch, step: Step
-    ) -> tuple[jax.Array, Any]:
+    def __call__(self, network: Network, state: Any, batch: Batch, step: Step) -> LossAndState:
         copies = jax.tree.map(lambda x: jnp.concatenate([x] * self.members), batch)
         mode = dataclasses.replace(step.mode, member=jnp.arange(self.members))
         return super().__call__(network, state, copies, step._replace(mode=mode))
@@ -69,7 +63,7 @@ class RankOneLayers(Layers):
     members: int
     spread: float
 
-    def affine(self, operation: Operation, shape: tuple[int, ...], rngs: nnx.Rngs) -> Layer:
+    def affine(self, operation: Operation, shape: Shape, rngs: nnx.Rngs) -> Layer:
         shared = Affine(operation, shape, gain=2.0, rngs=rngs)
         return RankOne(shared, self.members, self.spread, rngs)
 
@@ -96,9 +90,7 @@ class RankOne(nnx.Module):
         return jnp.concatenate([self._as_member(member, part) for member, part in parts])
 
     def _as_member(self, member: jax.Array, x: jax.Array) -> jax.Array:
-        """Scaling the kernel is far cheaper than scaling a convolution's activations."""
+        """Apply one member. Scaling the kernel is far cheaper than scaling the activations."""
         shared = self.shared
         kernel = shared.kernel[...] * jnp.outer(self.before[member], self.after[member])
-        bias = shared.bias[...] + self.offset[member]
-        product = shared.operation.product(x, kernel.astype(x.dtype))
-        return shared.operation.finish(product, bias.astype(x.dtype))
+        return shared.operation(x, kernel, shared.bias[...] + self.offset[member])

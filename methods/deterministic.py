@@ -3,7 +3,7 @@
 import dataclasses
 
 from shiftbench.core.problems import BOTH
-from shiftbench.methods.method import Method
+from shiftbench.methods import Method
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,28 +7,23 @@ import jax
 from flax import struct
 
 from shiftbench.core import devices
-from shiftbench.core.errors import check_count, check_kind
-from shiftbench.datasets.dataset import Dataset, Task
+from shiftbench.core.errors import check_count
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.methods import Method, Predictor, Recipe, Samples, Trained
 from shiftbench.methods.deterministic import Deterministic
-from shiftbench.methods.method import Method, Predictor, merge_samples
-from shiftbench.methods.predictions.categorical import Samples
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
+from shiftbench.methods.method import Wrapper, merge_samples
 
 
 @dataclasses.dataclass(frozen=True)
-class Ensemble(Method):
+class Ensemble(Wrapper):
     """`members` copies of `base`, each with its own initialisation and order of the data."""
 
     members: int = 5
     base: Method = dataclasses.field(default_factory=Deterministic)
 
     def __post_init__(self) -> None:
-        check_kind("method.base", self.base, Method)
+        super().__post_init__()
         check_count("method.members", self.members, max_value=1_000)
-
-    def check(self, task: Task) -> None:
-        self.base.check(task)
 
     def recipes(self, base: Recipe) -> list[Recipe]:
         first = base.member * self.members

@@ -11,13 +11,9 @@ from jax.scipy.special import digamma, gammaln
 
 from shiftbench.core.errors import check_choice, check_count, check_number
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.method import Method, Predictor
-from shiftbench.methods.networks.layers import Mode
-from shiftbench.methods.networks.network import Network
-from shiftbench.methods.objective import Batch, Objective, Step
+from shiftbench.methods import Method, Mode, Network, Predictor, Recipe, Trained
+from shiftbench.methods.objective import Batch, LossAndState, Objective, Step
 from shiftbench.methods.predictions.categorical import Prediction, Samples
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
 
 EVIDENCE = {
     "relu": jax.nn.relu,
@@ -59,9 +55,7 @@ class SquaredRisk(Objective):
     penalty: float
     ramp: float
 
-    def __call__(
-        self, network: Network, state: Any, batch: Batch, step: Step
-    ) -> tuple[jax.Array, Any]:
+    def __call__(self, network: Network, state: Any, batch: Batch, step: Step) -> LossAndState:
         evidence = EVIDENCE[self.evidence](network(batch.inputs, step.mode))
         alpha = 1 + evidence
         mean = alpha / alpha.sum(axis=-1, keepdims=True)
@@ -77,7 +71,7 @@ class Dirichlets(NamedTuple):
     scores: Mapping[str, jax.Array]
 
     def pool(self) -> Prediction:
-        """What `Samples.pool` would give for endless draws of p, but for `energy`, −mean log Σα.
+        """The limit of `Samples.pool` over draws of p, except that `energy` is −mean log Σα.
 
         Each measure of spread is that between the Dirichlets' means plus that within them.
         """
@@ -120,6 +114,6 @@ def _variance(alpha: jax.Array) -> jax.Array:
 
 
 def _log_minus_digamma(x: jax.Array) -> jax.Array:
-    """By its asymptotic series where the two terms would cancel."""
+    """log x − ψ(x), by its asymptotic series where the two terms would cancel."""
     series = 1 / (2 * x) + 1 / (12 * x**2) - 1 / (120 * x**4)
     return jnp.where(x < 10, jnp.log(x) - digamma(x), series)

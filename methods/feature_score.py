@@ -1,4 +1,4 @@
-"""Methods that add to another's prediction how far an input's features lie from training's."""
+"""The base of methods that score an input by its distance from the training features."""
 
 import abc
 import dataclasses
@@ -11,39 +11,26 @@ import numpy as np
 from flax import struct
 
 from shiftbench.core import devices
-from shiftbench.core.errors import check_kind
-from shiftbench.datasets.dataset import Dataset, Task
+from shiftbench.datasets.dataset import Dataset
+from shiftbench.methods import Method, Mode, Network, Predictor, Trained
 from shiftbench.methods.deterministic import Deterministic
 from shiftbench.methods.inference.features import features_of
-from shiftbench.methods.method import Method, Predictor
-from shiftbench.methods.networks.layers import Mode
-from shiftbench.methods.networks.network import Network
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
+from shiftbench.methods.method import Wrapper
 
 FeatureScorer = Callable[[jax.Array], dict[str, jax.Array]]
 """A pytree that maps features [N, F] to named scores [N]."""
 
 
 @dataclasses.dataclass(frozen=True)
-class FeatureScore(Method, abc.ABC):
+class FeatureScore(Wrapper, abc.ABC):
     """Predicts as `base` does. Each of its networks gets a scorer, and the scores are averaged."""
 
+    problems = ("classification",)
     base: Method = dataclasses.field(default_factory=Deterministic)
-
-    def __post_init__(self) -> None:
-        check_kind("method.base", self.base, Method)
 
     @abc.abstractmethod
     def fit(self, features: np.ndarray, labels: np.ndarray) -> FeatureScorer:
-        """From one network's features [N, F] of the training set."""
-
-    def check(self, task: Task) -> None:
-        super().check(task)
-        self.base.check(task)
-
-    def recipes(self, base: Recipe) -> list[Recipe]:
-        return self.base.recipes(base)
+        """Fit a scorer to one network's training features [N, F] and their labels [N]."""
 
     def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
         labels = np.asarray(data.train.labels)
@@ -68,7 +55,7 @@ class WithFeatureScores(struct.PyTreeNode):
 
 
 class Points(struct.PyTreeNode):
-    """Rows [M, F] to search among."""
+    """Reference points [M, F] for exact nearest-neighbour search."""
 
     rows: jax.Array
     half_squares: jax.Array
@@ -79,7 +66,7 @@ class Points(struct.PyTreeNode):
         return cls(rows, jnp.einsum("mf,mf->m", rows, rows, precision="highest") / 2)
 
     def squared_distance(self, queries: jax.Array, *, rank: int) -> jax.Array:
-        """From each of `queries` [N, F] to its `rank`-th nearest row, counting from 1."""
+        """Squared distance [N] from `queries` [N, F] to the `rank`-th nearest point, from 1."""
         closeness, nearest = jax.lax.top_k(queries @ self.rows.T - self.half_squares, rank)
         last = jnp.take_along_axis(nearest, closeness.argmin(axis=1, keepdims=True), axis=1)
         # The product finds the row; only a difference gives a small distance precisely.

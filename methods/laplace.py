@@ -14,18 +14,14 @@ from scipy import optimize
 from shiftbench.core.errors import check_count, check_number
 from shiftbench.core.problems import BOTH
 from shiftbench.datasets.dataset import Dataset, Split
+from shiftbench.methods import Method, Mode, Network, Predictor, Samples, Trained
 from shiftbench.methods.inference.features import over_split
-from shiftbench.methods.method import Method, Predictor
-from shiftbench.methods.networks.layers import Mode
-from shiftbench.methods.networks.network import Network
-from shiftbench.methods.predictions.categorical import Samples
 from shiftbench.methods.predictions.likelihood import likelihood_of
-from shiftbench.methods.training.loop import Trained
 
 
 @dataclasses.dataclass(frozen=True)
 class Laplace(Method):
-    """`samples` heads on the plain network's features, drawn in opposite pairs.
+    """`samples` heads on the plain network's features, drawn in antithetic pairs.
 
     Their precision is `prior_precision` × I plus the training NLL's Kronecker-factored Hessian
     (Ritter et al., 2018). With None, the marginal likelihood picks the prior's precision.
@@ -49,19 +45,19 @@ class Laplace(Method):
         shape = (math.ceil(self.samples / 2), *hessian.values.shape)
         normal = np.asarray(jax.random.normal(trained[0].recipe.keys()[2], shape))
         scaled = np.concatenate([normal, -normal])[: self.samples] / np.sqrt(hessian.values + prior)
-        moves = hessian.by_feature @ scaled @ hessian.by_output.T
-        return MovedHeads(network, jnp.asarray(moves, jnp.float32))
+        offsets = hessian.by_feature @ scaled @ hessian.by_output.T
+        return SampledHeads(network, jnp.asarray(offsets, jnp.float32))
 
 
-class MovedHeads(struct.PyTreeNode):
-    """`moves` [S, F + 1, K] are added to the head's kernel and, in the last row, its bias."""
+class SampledHeads(struct.PyTreeNode):
+    """`offsets` [S, F + 1, K] are added to the head's kernel and, in the last row, its bias."""
 
     network: Network
-    moves: jax.Array
+    offsets: jax.Array
 
     def __call__(self, inputs: jax.Array) -> Samples:
         features, outputs = _through_head(self.network, inputs)
-        return self.network.samples(outputs + jnp.einsum("nf,sfk->snk", features, self.moves))
+        return self.network.samples(outputs + jnp.einsum("nf,sfk->snk", features, self.offsets))
 
 
 class Hessian(NamedTuple):

@@ -1,4 +1,4 @@
-"""Learned confidence (DeVries and Taylor, 2018): a second output that buys hints in training."""
+"""Learned confidence (DeVries and Taylor, 2018): an extra output estimates the confidence."""
 
 import dataclasses
 import math
@@ -10,13 +10,9 @@ from flax import nnx, struct
 
 from shiftbench.core.errors import check_number
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.method import Method, Predictor
+from shiftbench.methods import Method, Network, Predictor, Recipe, Samples, Trained
 from shiftbench.methods.networks.layers import Layer, Layers, Mode
-from shiftbench.methods.networks.network import Network
 from shiftbench.methods.objective import Batch, Objective, Step
-from shiftbench.methods.predictions.categorical import Samples
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,9 +40,9 @@ class ConfidenceLayers(Layers):
 
 @dataclasses.dataclass(frozen=True)
 class Hints(Objective):
-    """Half the examples are judged on s p + (1 − s) target, and all pay λ (−log s).
+    """The NLL, of s p + (1 − s) target for a random half of the batch, plus a penalty −λ log s.
 
-    The state is log λ, which moves by 1% a step toward spending the budget.
+    The state is log λ; λ moves by 1% a step to bring the mean of −log s to `budget`.
     """
 
     budget: float

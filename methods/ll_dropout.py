@@ -4,9 +4,9 @@ import dataclasses
 
 from flax import nnx
 
+from shiftbench.methods import Recipe
 from shiftbench.methods.mc_dropout import Dropout, MCDropout
 from shiftbench.methods.networks.layers import Chain, Layer, Layers
-from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,10 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.method import Predictor, RandomPasses
-from shiftbench.methods.networks.layers import Layers
+from shiftbench.methods import Layers, Predictor, Trained
+from shiftbench.methods.method import RandomPasses
 from shiftbench.methods.svi import SVI, FlipoutHead
-from shiftbench.methods.training.loop import Trained
 
 
 @dataclasses.dataclass(frozen=True)

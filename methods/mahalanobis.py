@@ -25,9 +25,8 @@ class Mahalanobis(FeatureScore):
             rows -= means[-1]
             scatter += rows.T @ rows
         variances, directions = np.linalg.eigh(scatter / len(features))
-        whitening = directions / np.sqrt(
-            np.where(variances > FLAT * variances[-1], variances, np.inf)
-        )
+        variances = np.where(variances > FLAT * variances[-1], variances, np.inf)
+        whitening = directions / np.sqrt(variances)
         centre = np.mean(means, axis=0)
         whitened = Points.of((means - centre) @ whitening)
         return NearestMean(jnp.float32(centre), jnp.float32(whitening), whitened)

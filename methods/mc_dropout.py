@@ -11,10 +11,9 @@ from shiftbench.core import hash_random
 from shiftbench.core.errors import check_count, check_number
 from shiftbench.core.problems import BOTH
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.method import Method, Predictor, RandomPasses
+from shiftbench.methods import Method, Predictor, Recipe, Trained
+from shiftbench.methods.method import RandomPasses
 from shiftbench.methods.networks.layers import Layer, Layers, Mode
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Protocol
 import jax
 from flax import struct
 
-from shiftbench.core.problems import Problem, check_suits
+from shiftbench.core.errors import check_kind
+from shiftbench.core.problems import BOTH, Problem, check_suits
 from shiftbench.datasets.dataset import Dataset, Task
 from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
@@ -17,9 +18,9 @@ from shiftbench.methods.training.recipe import Recipe
 
 
 class Predictor(Protocol):
-    """A pytree of weights that maps images [N, H, W, C] in [0, 1] to samples, under `jit`.
+    """A pytree of weights that maps inputs [N, ...] to samples, under `jit`.
 
-    Samples are a named tuple of arrays [S, N, ...] with a `pool()`, such as `Samples`.
+    Images come in [0, 1]. Samples are a named tuple of arrays [S, N, ...] with a `pool()`.
     """
 
     def __call__(self, inputs: jax.Array) -> Any: ...
@@ -43,8 +44,25 @@ class Method:
         return [base]
 
     def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
-        """`trained` answers `recipes`, in order."""
+        """Build the predictor from `trained`, which has a network for each of `recipes`."""
         return SinglePass(trained[0].network)
+
+
+class Wrapper(Method):
+    """A method that builds on another, whose dataclass field `base` a subclass declares."""
+
+    problems = BOTH
+    base: Method
+
+    def __post_init__(self) -> None:
+        check_kind("method.base", self.base, Method)
+
+    def check(self, task: Task) -> None:
+        super().check(task)
+        self.base.check(task)
+
+    def recipes(self, base: Recipe) -> list[Recipe]:
+        return self.base.recipes(base)
 
 
 class SinglePass(struct.PyTreeNode):
@@ -55,7 +73,7 @@ class SinglePass(struct.PyTreeNode):
 
 
 class RandomPasses(struct.PyTreeNode):
-    """One pass for each key, with the random layers drawing."""
+    """A stochastic forward pass for each of `keys` [S], as in Monte Carlo dropout."""
 
     network: Network
     keys: jax.Array
@@ -66,11 +84,10 @@ class RandomPasses(struct.PyTreeNode):
 
     def __call__(self, inputs: jax.Array) -> Samples:
         # Only the key is mapped, so the layers before the first random one run once.
-        return self.network.samples(
-            jax.vmap(lambda key: self.network(inputs, Mode(key)))(self.keys)
-        )
+        outputs = jax.vmap(lambda key: self.network(inputs, Mode(key)))(self.keys)
+        return self.network.samples(outputs)
 
 
 def merge_samples(nested: Samples) -> Samples:
-    """Treat S samples from each of M sources as M × S samples."""
+    """Flatten S samples from each of M sources: [M, S, N, ...] -> [M × S, N, ...]."""
     return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), nested)

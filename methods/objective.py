@@ -1,4 +1,4 @@
-"""What a method may put into the training step: a loss, and something to collect on the way."""
+"""The parts of a training step that a method may replace: the loss, and a weight collector."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -9,6 +9,8 @@ from flax import nnx
 from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.predictions import likelihood
+
+LossAndState = tuple[jax.Array, Any]
 
 
 class Batch(NamedTuple):
@@ -22,7 +24,10 @@ class Batch(NamedTuple):
 
 
 class Step(NamedTuple):
-    """Step `number`, from 0, of `total`, on a training set of `examples`. `key` is free to use."""
+    """Where training stands: step `number` (from 0) of `total`, with `examples` training examples.
+
+    Pass `mode` to the network; `key` is for the objective's own random draws.
+    """
 
     mode: Mode
     key: jax.Array
@@ -38,9 +43,7 @@ class Objective:
     def initial(self) -> Any:
         return ()
 
-    def __call__(
-        self, network: Network, state: Any, batch: Batch, step: Step
-    ) -> tuple[jax.Array, Any]:
+    def __call__(self, network: Network, state: Any, batch: Batch, step: Step) -> LossAndState:
         return self.nll(network(batch.inputs, step.mode), batch.targets).mean(), state
 
     def nll(self, outputs: jax.Array, targets: jax.Array) -> jax.Array:
@@ -49,7 +52,7 @@ class Objective:
 
 @dataclasses.dataclass(frozen=True)
 class Collector:
-    """Sees the weights after each step, and keeps a pytree of them. This one keeps nothing."""
+    """Accumulates a pytree from the weights after each step, as SWAG does. By default nothing."""
 
     def initial(self, params: nnx.State) -> Any:
         return ()

@@ -10,14 +10,10 @@ import numpy as np
 from flax import nnx, struct
 
 from shiftbench.core.errors import check_count, check_number
-from shiftbench.datasets.dataset import Dataset
+from shiftbench.datasets.dataset import Dataset, Shape
+from shiftbench.methods import Method, Network, Predictor, Recipe, Samples, Trained
 from shiftbench.methods.inference.features import over_split
-from shiftbench.methods.method import Method, Predictor
 from shiftbench.methods.networks.layers import DENSE, Affine, Layer, Layers, Mode, Operation
-from shiftbench.methods.networks.network import Network
-from shiftbench.methods.predictions.categorical import Samples
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,9 +41,9 @@ class SNGP(Method):
 
     def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
         network, precision = trained[0].network, np.eye(self.features)
-        for rows in over_split(_waves, network, data.train):
-            waves = rows.astype(np.float64)
-            precision += waves.T @ waves
+        for rows in over_split(_fourier_features, network, data.train):
+            phi = rows.astype(np.float64)
+            precision += phi.T @ phi
         whitening = np.linalg.inv(np.linalg.cholesky(precision)).T
         return MeanField(network, jnp.asarray(whitening, jnp.float32), self.mean_field)
 
@@ -58,7 +54,7 @@ class SpectralLayers(Layers):
     features: int
     length_scale: float
 
-    def affine(self, operation: Operation, shape: tuple[int, ...], rngs: nnx.Rngs) -> Layer:
+    def affine(self, operation: Operation, shape: Shape, rngs: nnx.Rngs) -> Layer:
         return Bounded(operation, shape, bound=self.bound, rngs=rngs)
 
     def head(self, features: int, classes: int, rngs: nnx.Rngs) -> Layer:
@@ -71,9 +67,7 @@ class Bounded(Affine):
     The norm comes from one power iteration for each training step (Miyato et al., 2018).
     """
 
-    def __init__(
-        self, operation: Operation, shape: tuple[int, ...], *, bound: float, rngs: nnx.Rngs
-    ) -> None:
+    def __init__(self, operation: Operation, shape: Shape, *, bound: float, rngs: nnx.Rngs) -> None:
         super().__init__(operation, shape, gain=2.0, rngs=rngs)
         self.bound = bound
         self.direction = nnx.BatchStat(jax.random.normal(rngs.params(), shape[-1:]))
@@ -85,9 +79,8 @@ class Bounded(Affine):
         norm = jnp.linalg.norm(right)
         if mode.training:
             self.direction[...] = jax.lax.stop_gradient(right / norm)
-        kernel = (self.kernel[...] * jnp.minimum(1, self.bound / norm)).astype(x.dtype)
-        bias = self.bias[...].astype(x.dtype)
-        return self.operation.finish(self.operation.product(x, kernel), bias)
+        kernel = self.kernel[...] * jnp.minimum(1, self.bound / norm)
+        return self.operation(x, kernel, self.bias[...])
 
 
 class FourierHead(nnx.Module):
@@ -98,11 +91,11 @@ class FourierHead(nnx.Module):
         self.phases = nnx.Variable(2 * jnp.pi * jax.random.uniform(rngs.params(), sizes[1:2]))
         self.output = Affine(DENSE, sizes[1:], gain=1.0, rngs=rngs)
 
-    def waves(self, x: jax.Array) -> jax.Array:
+    def fourier_features(self, x: jax.Array) -> jax.Array:
         return jnp.cos(x @ self.frequencies[...] + self.phases[...])
 
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
-        return self.output(self.waves(x), mode)
+        return self.output(self.fourier_features(x), mode)
 
 
 class MeanField(struct.PyTreeNode):
@@ -111,16 +104,12 @@ class MeanField(struct.PyTreeNode):
     factor: float = struct.field(pytree_node=False)
 
     def __call__(self, inputs: jax.Array) -> Samples:
-        waves = _waves(self.network, inputs)
-        variance = jnp.square(waves @ self.whitening).sum(axis=1)
-        logits = _head(self.network).output(waves, Mode())
+        phi = _fourier_features(self.network, inputs)
+        variance = jnp.square(phi @ self.whitening).sum(axis=1)
+        logits = cast(FourierHead, self.network.head).output(phi, Mode())
         tempered = logits * jax.lax.rsqrt(1 + self.factor * variance)[:, None]
         return Samples(tempered[None], {"gp_variance": variance[None]})
 
 
-def _waves(network: Network, inputs: jax.Array) -> jax.Array:
-    return _head(network).waves(network.features(inputs, Mode()))
-
-
-def _head(network: Network) -> FourierHead:
-    return cast(FourierHead, network.head)
+def _fourier_features(network: Network, inputs: jax.Array) -> jax.Array:
+    return cast(FourierHead, network.head).fourier_features(network.features(inputs, Mode()))

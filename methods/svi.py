@@ -12,14 +12,11 @@ from flax import nnx
 from shiftbench.core import devices, hash_random
 from shiftbench.core.errors import check_count, check_number
 from shiftbench.core.problems import BOTH
-from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.method import Method, Predictor, RandomPasses
+from shiftbench.datasets.dataset import Dataset, Shape
+from shiftbench.methods import Method, Network, Predictor, Recipe, Samples, Trained
+from shiftbench.methods.method import RandomPasses
 from shiftbench.methods.networks.layers import DENSE, Layer, Layers, Mode, Operation, initial_kernel
-from shiftbench.methods.networks.network import Network
-from shiftbench.methods.objective import Batch, Objective, Step
-from shiftbench.methods.predictions.categorical import Samples
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
+from shiftbench.methods.objective import Batch, LossAndState, Objective, Step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +51,7 @@ class SVI(Method):
 
 
 class SeparatePasses(RandomPasses):
-    """The draws share no layer, so they run as an ensemble's members do."""
+    """Runs the draws as an ensemble's members, since they share no layer's output."""
 
     def __call__(self, inputs: jax.Array) -> Samples:
         outputs = devices.map_members(lambda key: self.network(inputs, Mode(key)), self.keys)
@@ -63,14 +60,12 @@ class SeparatePasses(RandomPasses):
 
 @dataclasses.dataclass(frozen=True)
 class NegativeELBO(Objective):
-    """For each training example: its NLL, and its share of KL(posterior ‖ prior)."""
+    """The mean NLL plus `kl_weight` × KL(posterior ‖ prior) / the number of training examples."""
 
     prior_std: float
     kl_weight: float
 
-    def __call__(
-        self, network: Network, state: Any, batch: Batch, step: Step
-    ) -> tuple[jax.Array, Any]:
+    def __call__(self, network: Network, state: Any, batch: Batch, step: Step) -> LossAndState:
         nll, state = super().__call__(network, state, batch, step)
         parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, Flipout))
         kl = sum(part.kl(self.prior_std) for part in parts if isinstance(part, Flipout))
@@ -87,7 +82,7 @@ class FlipoutHead(Layers):
 
 @dataclasses.dataclass(frozen=True)
 class FlipoutLayers(FlipoutHead):
-    def affine(self, operation: Operation, shape: tuple[int, ...], rngs: nnx.Rngs) -> Layer:
+    def affine(self, operation: Operation, shape: Shape, rngs: nnx.Rngs) -> Layer:
         return Flipout(operation, shape, gain=2.0, spread=self.spread, rngs=rngs)
 
 
@@ -99,13 +94,7 @@ class Flipout(nnx.Module):
     """
 
     def __init__(
-        self,
-        operation: Operation,
-        shape: tuple[int, ...],
-        *,
-        gain: float,
-        spread: float,
-        rngs: nnx.Rngs,
+        self, operation: Operation, shape: Shape, *, gain: float, spread: float, rngs: nnx.Rngs
     ) -> None:
         std = spread * math.sqrt(gain / math.prod(shape[:-1]))
         self.operation = operation

@@ -1,4 +1,4 @@
-"""SWAG (Maddox et al., 2019): a Gaussian fitted to the weights that training ends among."""
+"""SWAG (Maddox et al., 2019): a Gaussian fitted to the last iterates of training."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -12,14 +12,11 @@ from flax import nnx
 from shiftbench.core import devices
 from shiftbench.core.errors import check_count, check_number
 from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
+from shiftbench.methods import Method, Mode, Network, Predictor, Recipe, Trained
 from shiftbench.methods.ensemble import Mixture
-from shiftbench.methods.method import Method, Predictor, SinglePass
-from shiftbench.methods.networks.layers import Mode
-from shiftbench.methods.networks.network import Network
+from shiftbench.methods.method import SinglePass
 from shiftbench.methods.objective import Collector, Step
 from shiftbench.methods.training.batches import batch_shape
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
 
 NORMALISING_BATCHES = 40
 """How many training batches give each draw its batch-norm statistics, at most."""
@@ -66,7 +63,7 @@ class SWAG(Method):
 
 
 class Moments(NamedTuple):
-    """Of the snapshots `seen` so far; all but that count are trees like the weights.
+    """Running statistics of the `seen` snapshots; the other fields are trees like the weights.
 
     `squares` sums the squared distances from the mean. `deviations` [rank, ...] holds the latest
     snapshots, each less the mean at its time.
@@ -125,7 +122,7 @@ def draw(key: jax.Array, moments: Moments, scale: float) -> Any:
 
 @jax.jit
 def renormalised(network: Network, batches: jax.Array) -> Network:
-    """With batch-norm statistics that are the means of those of stored `batches` [M, B, ...]."""
+    """Recompute the batch-norm statistics as their means over raw `batches` [M, B, ...]."""
 
     def absorb(index: jax.Array, so_far: Network) -> Network:
         moved = nnx.clone(so_far)

@@ -8,18 +8,16 @@ import jax.numpy as jnp
 from flax import struct
 
 from shiftbench.core import devices
-from shiftbench.core.errors import check_count, check_kind
+from shiftbench.core.errors import check_count
 from shiftbench.datasets.dataset import Dataset, Task
+from shiftbench.methods import Method, Predictor, Samples, Trained
 from shiftbench.methods.deterministic import Deterministic
-from shiftbench.methods.method import Method, Predictor, merge_samples
-from shiftbench.methods.predictions.categorical import Samples
-from shiftbench.methods.training.loop import Trained
-from shiftbench.methods.training.recipe import Recipe
+from shiftbench.methods.method import Wrapper, merge_samples
 
 
 @dataclasses.dataclass(frozen=True)
-class TTA(Method):
-    """The image, and its moves by `pixels` in eight directions with the edge repeated.
+class TTA(Wrapper):
+    """Averages `base` over the image and its eight translations by `pixels`, edges repeated.
 
     Where the data set says that a flip keeps the label, the nine mirror images are added.
     """
@@ -28,15 +26,12 @@ class TTA(Method):
     base: Method = dataclasses.field(default_factory=Deterministic)
 
     def __post_init__(self) -> None:
-        check_kind("method.base", self.base, Method)
+        super().__post_init__()
         check_count("method.pixels", self.pixels, max_value=32)
 
     def check(self, task: Task) -> None:
         task.require("method=tta", "image")
-        self.base.check(task)
-
-    def recipes(self, base: Recipe) -> list[Recipe]:
-        return self.base.recipes(base)
+        super().check(task)
 
     def predictor(self, trained: Sequence[Trained], data: Dataset) -> Predictor:
         return OverViews(self.base.predictor(trained, data), self.pixels, data.task.mirrorable)

@@ -1,10 +1,10 @@
-"""How many threads are worth starting."""
+"""The CPU cores that this process may use."""
 
 import os
 
 
 def allowed_cores() -> tuple[int, ...]:
-    """Those that this process may use: on Linux, Slurm and `taskset` can allow fewer than all."""
+    """The ids of the cores in the affinity mask, which Slurm and `taskset` can narrow."""
     if hasattr(os, "sched_getaffinity"):
         return tuple(sorted(os.sched_getaffinity(0)))
     return tuple(range(os.cpu_count() or 1))

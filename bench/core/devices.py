@@ -60,20 +60,20 @@ def run_each(program: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 
 def at_once(waiting: int) -> int:
-    """How many of `waiting` pieces of work to start. Off a CPU, one fills the devices."""
+    """How many of `waiting` programs to run concurrently: one a CPU core, or else one."""
     return min(waiting, cores()) if _threaded() else 1
 
 
 def compiled_to_run_once(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
-    """A CPU's compiler would otherwise spend seconds on saving milliseconds."""
+    """Compile with little optimisation on a CPU, where it costs seconds to save milliseconds."""
     options: dict[str, Any] = {"xla_backend_optimization_level": 1} if on_cpu() else {}
     return lowered.compile(options)
 
 
 def cohort_sizes(members: int, batched: bool) -> list[int]:
-    """Group `members` so that no device idles and no member is padding.
+    """Divide `members` into groups that train together, with no idle device and no padding.
 
-    Those that do not batch well get a device each, and the last few an equal share of them.
+    Unless `batched`, each member gets a device, and the last few an equal share of the devices.
     """
     devices = jax.local_device_count()
     shares = [size for size in range(1, devices + 1) if devices % size == 0]
@@ -87,7 +87,7 @@ def cohort_sizes(members: int, batched: bool) -> list[int]:
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """A cohort on a grid of all devices: rows hold equally many members, columns split batches."""
+    """A device mesh for a group of members: rows shard the members, columns shard each batch."""
 
     members: int
     batched: bool
@@ -143,22 +143,22 @@ def by_rows(function: Callable[[Any, Any], Result], shared: Any, rows: Any) -> R
 
 
 def divisible(rows: int) -> int:
-    """The least number of rows, from `rows` up, of which the devices get equally many."""
+    """Round `rows` up to a multiple of the number of devices."""
     return rows + -rows % jax.local_device_count()
 
 
 def replicate(tree: Item) -> Item:
-    """A copy on every device."""
+    """Copy a pytree to every device."""
     return jax.device_put(tree, NamedSharding(_mesh(1), PartitionSpec()))
 
 
 def scatter(rows: Any) -> jax.Array:
-    """An equal part of a `divisible` number of rows on each device."""
+    """Shard a `divisible` number of rows evenly across the devices."""
     return jax.device_put(rows, _by_example())
 
 
 def scattered(shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:
-    """Stands for float32 rows as `scatter` and `by_rows` leave them, to compile ahead of time."""
+    """The abstract float32 array, sharded as by `scatter`, for ahead-of-time compilation."""
     return jax.ShapeDtypeStruct(shape, np.float32, sharding=_by_example())
 
 
@@ -169,11 +169,12 @@ def room_for_data() -> int:
 
 
 def batch_size(examples: int, shape: tuple[int, ...]) -> int:
-    """For evaluation. A CPU's cores get equally many batches, of up to 2 MB or of 128."""
+    """The evaluation batch size. A CPU's cores get equally many batches, of up to 2 MB or 128."""
     if not on_cpu():
         return 2_000
-    blocks, most = -(-examples // (128 * cores())), max(1, min(32, 2**12 // math.prod(shape)))
-    return 128 * math.ceil(blocks / math.ceil(blocks / most))
+    blocks = math.ceil(examples / (128 * cores()))
+    max_blocks = max(1, min(32, 2**12 // math.prod(shape)))
+    return 128 * math.ceil(blocks / math.ceil(blocks / max_blocks))
 
 
 def room_for_activations(weights: int) -> int:
@@ -210,7 +211,7 @@ def stack(trees: Iterable[Item]) -> Item:
 
 
 def unstack(tree: Item) -> list[Item]:
-    """Part a pytree along its first axis. By way of the host, which compiles nothing."""
+    """Split a pytree along its first axis, on the host so that nothing is compiled."""
     leaves, structure = jax.tree.flatten(jax.device_get(tree))
     parts = [jax.tree.unflatten(structure, part) for part in zip(*leaves, strict=True)]
     return jax.device_put(parts)
@@ -225,5 +226,5 @@ def _by_example() -> NamedSharding:
 
 
 def _threaded() -> bool:
-    """Devices that exchange results must start programs in one order, which threads would not."""
+    """Whether threads may launch programs: several devices need them in one order."""
     return on_cpu() and jax.local_device_count() == 1

@@ -18,7 +18,7 @@ class Unsuitable(InputError):
 
 
 class NeedsTensorFlow(InputError):
-    """Has an exit status of its own, on which `make bench` installs the extra and starts again."""
+    """The data needs the tfds extra. On this exit status `make bench` installs it and retries."""
 
     status = 3
 

@@ -14,11 +14,11 @@ import numpy as np
 Stream = int | jax.Array
 
 SUMMED_BELOW, SUMMED_TERMS = 8, 28
-"""Poisson rates under the first are inverted term by term; the mass past the second is 1e-8."""
+"""Below this Poisson rate the CDF is summed, over so many terms that the rest is 1e-8."""
 
 
 def branch(key: jax.Array, index: int) -> jax.Array:
-    """A key of its own for each index, like `jax.random.fold_in`. Different keys stay different."""
+    """Derive an independent key for `index`: a cheaper `jax.random.fold_in`."""
     words = jax.random.key_data(key)
     first = _mix(words[0] ^ _offset(words, index + 1))
     # Fused, the hashes of nested branches would be repeated at each level; compiling would not end.
@@ -51,7 +51,7 @@ def normal(key: jax.Array, shape: tuple[int, ...], stream: Stream = 0) -> jax.Ar
 
 
 def poisson(key: jax.Array, rate: jax.Array) -> jax.Array:
-    """The quantile of one uniform draw: summed for low rates, by Cornish-Fisher for the others.
+    """Poisson counts by the inverse CDF: summed for low rates, else by Cornish-Fisher.
 
     The expansion is off by one count in 0.3% of draws at a rate of 8, and in fewer above.
     """

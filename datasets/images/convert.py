@@ -7,9 +7,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from shiftbench.core.errors import InputError, check_count, check_kind
 from shiftbench.datasets import disk_cache
-from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.dataset import Shape, Split
 
-Shape = tuple[int, ...]
 Form = tuple[Shape, bool]
 """A picture's upright (height, width), and whether it is grey."""
 
@@ -21,8 +20,8 @@ NEARLY_BLACK = 1 / 15
 STRETCH = "If they use only part of their range, as 12 bits in 16 do, stretch them to all of it."
 
 
-def check_settings(*, size: int | None, mirrorable: bool, split_seed: int) -> None:
-    """The settings that all sources of images have."""
+def check_settings(size: int | None, mirrorable: bool, split_seed: int) -> None:
+    """Validate the `dataset.*` settings that all sources of images share."""
     if size is not None:
         check_count("dataset.size", size, min_value=4, max_value=MAX_SIDE)
     check_kind("dataset.mirrorable", mirrorable, bool)
@@ -30,7 +29,7 @@ def check_settings(*, size: int | None, mirrorable: bool, split_seed: int) -> No
 
 
 def common_size(sizes: Sequence[Shape], size: int | None) -> Shape:
-    """The (height, width) that images of these sizes are brought to, unless `size` says."""
+    """The (height, width) to resize to: `size`, the one small size of all, or a square."""
     if size is None and len(set(sizes)) == 1 and max(sizes[0]) <= MAX_KEPT_SIDE:
         return sizes[0]
     side = size or min(COMMON_SIDE, int(np.median(np.min(sizes, axis=1))))
@@ -81,19 +80,16 @@ def _on_scale(array: np.ndarray, where: str) -> np.ndarray:
 
 
 def form(picture: Image.Image) -> Form:
-    return upright_size(picture), is_grey(picture)
+    # Pillow has already turned a TIFF by its EXIF tag.
+    sideways = picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    size = picture.size if sideways and picture.format != "TIFF" else picture.size[::-1]
+    return size, is_grey(picture)
 
 
 def is_grey(picture: Image.Image) -> bool:
     if picture.mode == "P":
         return not np.ptp(np.reshape(picture.getpalette() or (), (-1, 3)), axis=1).any()
     return Image.getmodebase(picture.mode) == "L"
-
-
-def upright_size(picture: Image.Image) -> Shape:
-    """(height, width) once turned by the EXIF tag, which Pillow has done already for a TIFF."""
-    sideways = picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    return picture.size if sideways and picture.format != "TIFF" else picture.size[::-1]
 
 
 def from_picture(picture: Image.Image, shape: Shape, where: str) -> np.ndarray:
@@ -116,7 +112,7 @@ def from_picture(picture: Image.Image, shape: Shape, where: str) -> np.ndarray:
 
 
 def matched(image: np.ndarray, shape: Shape) -> np.ndarray:
-    """One stored image as bytes of `shape`."""
+    """Resize and convert one stored image to bytes of `shape`."""
     if image.shape == shape and image.dtype == np.uint8:
         return image
     return from_picture(_as_picture(image), shape, "An image")
@@ -126,10 +122,8 @@ def all_matched(images: Split, shape: Shape) -> Split:
     """Unlabelled `images` resized and converted to `shape`, unless they have it."""
     if images.inputs.shape[1:] == shape:
         return images
-    content = "matched", images.fingerprint, shape
-    return disk_cache.cached(
-        content, lambda: (matched(x, shape) for x in images.inputs), len(images)
-    )
+    resized = (matched(x, shape) for x in images.inputs)
+    return disk_cache.cached(("matched", images.fingerprint, shape), lambda: resized, len(images))
 
 
 def _as_picture(image: np.ndarray) -> Image.Image:

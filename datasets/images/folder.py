@@ -14,7 +14,7 @@ import numpy as np
 from shiftbench.core.cores import cores
 from shiftbench.core.errors import InputError
 from shiftbench.datasets import disk_cache
-from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.dataset import Shape, Split
 from shiftbench.datasets.images import convert
 from shiftbench.datasets.readers.files import open_image, read_bytes
 from shiftbench.datasets.splitting import Examples
@@ -85,7 +85,7 @@ class FolderLayout:
         return folders
 
     def _split_of(self, folder: Path) -> str | None:
-        """A folder `train` or `crash_test` with files directly in it is a class."""
+        """The split that a folder's name means; `train` or `crash_test` must hold class folders."""
         if not (named := SPLIT_NAME.fullmatch(folder.name.lower())):
             return None
         certain = named[0] in SPLITS and named[0] != "train"
@@ -103,32 +103,25 @@ IMAGES = FolderLayout("images", "cat/1.png", lambda path: path.suffix.lower() in
 def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
     """The splits that the folder has. The training images decide the size and the channels."""
     splits = IMAGES.splits(root)
-    folders = {part: folder for part, (folder, _) in splits.items()}
-    classes = {part: found for part, (_, found) in splits.items()}
-    files = {part: list(itertools.chain(*found.values())) for part, found in classes.items()}
-    contents = {part: _content(paths) for part, paths in files.items()}
-    train = _training_images(files["train"], contents["train"], size)
+    files = {part: list(itertools.chain(*found.values())) for part, (_, found) in splits.items()}
+    train = _training_images(files["train"], size)
     if not any(image.max() > 255 * convert.NEARLY_BLACK for image in train.inputs):
-        raise InputError(f"All images in {folders['train']} are nearly black. {convert.STRETCH}")
-    shape = train.inputs.shape[1:]
-    return {
-        part: Examples(
-            train if part == "train" else _other_images(files[part], contents[part], shape),
-            np.repeat(np.arange(len(found)), [len(paths) for paths in found.values()]),
-            tuple(found),
-            str(folders[part]),
-        )
-        for part, found in classes.items()
-    }
+        raise InputError(f"All images in {splits['train'][0]} are nearly black. {convert.STRETCH}")
+    parts = {}
+    for part, (folder, found) in splits.items():
+        images = train if part == "train" else _other_images(files[part], train.inputs.shape[1:])
+        labels = np.repeat(np.arange(len(found)), [len(paths) for paths in found.values()])
+        parts[part] = Examples(images, labels, tuple(found), str(folder))
+    return parts
 
 
-def read_unlabelled(root: Path, shape: convert.Shape) -> Split:
+def read_unlabelled(root: Path, shape: Shape) -> Split:
     """All images below the folder's test split, or below the folder if it has none."""
     folder = IMAGES.split_folders(root).get("test", root)
     files = list(IMAGES.files(folder))
     if not files:
         raise InputError(f"{folder} has no images.")
-    return _other_images(files, _content(files), shape)
+    return _other_images(files, shape)
 
 
 def _visible(folder: Path) -> list[os.DirEntry[str]]:
@@ -140,14 +133,12 @@ def _visible(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def _content(files: Sequence[Path]) -> str:
-    content = hashlib.sha256()
-    for file in files:
-        content.update(hashlib.sha256(read_bytes(file)).digest())
-    return content.hexdigest()
+    digests = (hashlib.sha256(read_bytes(file)).digest() for file in files)
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
-def _training_images(files: Sequence[Path], content: str, size: int | None) -> Split:
-    """A sample suggests the shape. All are decoded a second time only if they prove it wrong."""
+def _training_images(files: Sequence[Path], size: int | None) -> Split:
+    """Decode at the shape that a sample suggests, and again if the whole set needs another."""
 
     def fill(folder: Path) -> None:
         forms: list[convert.Form] = []
@@ -159,18 +150,19 @@ def _training_images(files: Sequence[Path], content: str, size: int | None) -> S
             forms, written = [], shape
             disk_cache.write(folder, _decode(files, shape, forms), range(len(files)), len(files))
 
-    disk_cache.create(entry := disk_cache.entry([content, size]), fill)
+    entry = disk_cache.entry([_content(files), size])
+    disk_cache.create(entry, fill)
     return disk_cache.read(entry)
 
 
-def _other_images(files: Sequence[Path], content: str, shape: convert.Shape) -> Split:
-    return disk_cache.cached([content, shape], lambda: _decode(files, shape, []), len(files))
+def _other_images(files: Sequence[Path], shape: Shape) -> Split:
+    return disk_cache.cached(
+        [_content(files), shape], lambda: _decode(files, shape, []), len(files)
+    )
 
 
-def _decode(
-    files: Sequence[Path], shape: convert.Shape, forms: list[convert.Form]
-) -> Iterator[np.ndarray]:
-    """The images in order. Their own forms are added to `forms`, in any order."""
+def _decode(files: Sequence[Path], shape: Shape, forms: list[convert.Form]) -> Iterator[np.ndarray]:
+    """Yield the decoded images in order, and append each file's `Form` to `forms`."""
 
     def decode(file: Path) -> np.ndarray:
         with open_image(file) as picture:

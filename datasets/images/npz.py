@@ -19,7 +19,7 @@ ENDINGS = {
     "test": ("_test",),
 }
 MISNAMED = {"validation": r"([xy]|.*_)?val(id|idation)?([xy]|_.*)?", "test": r".*test.*"}
-"""Arrays that are surely meant as these splits, which must then not be drawn in silence."""
+"""Array names that look like a split's but are not read. They are refused, not ignored."""
 
 
 def read_parts(path: Path, size: int | None) -> dict[str, Examples]:
@@ -42,7 +42,8 @@ def pairs(path: Path, arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[str, 
                     f"x{endings[0]} and y{endings[0]}, or leave them out to have one drawn."
                 )
             continue
-        pair = [f"{letter}{(present or endings)[0]}" for letter in "xy"]
+        ending = present[0] if present else endings[0]
+        pair = f"x{ending}", f"y{ending}"
         for name in pair:
             if name not in names:
                 raise InputError(f"{path} has no '{name}'; it has {', '.join(arrays)}.")
@@ -57,7 +58,7 @@ def read_unlabelled(path: Path) -> Split:
         found = [names[x] for x in ("x_test", "x", "x_train") if x in names]
         if not found and len(names) > 1:
             raise InputError(f"{path} has no 'x_test' or 'x'; it has {', '.join(arrays)}.")
-        name = (found or list(arrays))[0]
+        name = found[0] if found else next(iter(arrays))
         return Split(convert.from_array(arrays[name], f"{path}: '{name}'"))
 
 

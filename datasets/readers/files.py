@@ -180,8 +180,8 @@ def _read_delimited(path: Path, text: TextIO, expected: re.Pattern[str], max_val
 
     header_line, delimiter, names = _header(path, text, expected)
     text.seek(0)
-    most_rows = max_values // len(names)
-    rows = sum(1 for _ in itertools.islice(text, header_line, header_line + most_rows + 1))
+    max_rows = max_values // len(names)
+    rows = sum(1 for _ in itertools.islice(text, header_line, header_line + max_rows + 1))
     check_size(f"The start of {path}", (rows, len(names)), max_values)
     text.seek(0)
     # The spare column takes the empty cell after a trailing delimiter, and shows any other.
@@ -197,9 +197,8 @@ def _read_delimited(path: Path, text: TextIO, expected: re.Pattern[str], max_val
         low_memory=False,
         dtype_backend="numpy_nullable",
     )
-    overflowing = frame.pop(len(names)).notna().to_numpy() | (
-        type(frame.index) is not pd.RangeIndex
-    )
+    has_index = type(frame.index) is not pd.RangeIndex  # Pandas makes one of yet more cells.
+    overflowing = frame.pop(len(names)).notna().to_numpy() | has_index
     heights = np.ones(len(frame), np.int64)
     if rows > len(frame):
         for _, cells in frame.select_dtypes("string").items():
@@ -217,7 +216,7 @@ def _read_delimited(path: Path, text: TextIO, expected: re.Pattern[str], max_val
 
 
 def _check_short_rows(table: Table, text: TextIO, one_line: np.ndarray) -> None:
-    """A row that lacks a cell would read as one whose last values are missing."""
+    """Refuse rows with too few cells, which pandas would fill with missing values."""
     assert table.delimiter is not None
     last = max(np.flatnonzero(table.frame.columns != ""), default=0)
     if not table.frame.iloc[:, last].hasnans:

@@ -75,7 +75,7 @@ class Table:
         return values
 
     def _check_commas(self, texts: dict[str, "pd.Series"]) -> None:
-        """A comma is a decimal mark between semicolons, or once some cell allows nothing else."""
+        """Refuse `1,234` as ambiguous, unless semicolons or another cell show a decimal comma."""
         doubt = None
         for name, cells in texts.items():
             commas = cells.str.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?").to_numpy(bool, na_value=0)

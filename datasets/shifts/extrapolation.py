@@ -14,7 +14,7 @@ from shiftbench.datasets.testsets import TestSet
 class Extrapolation:
     """A ball in the standardised numeric columns holds all but `share` of the training rows.
 
-    TrainSettings, validation and the clean test set keep the rows inside it. The others, from all
+    Training, validation and the clean test set keep the rows inside it. The others, from all
     three, make test sets of equal size: the higher the severity, the farther out. Numbers are
     then standardised anew, since rows that set their scale have become test rows.
     """

@@ -42,9 +42,8 @@ class PublishedShift:
         for (kind, severity), examples in zip(wanted, found, strict=True):
             if examples.inputs.inputs.shape[1:] != data.task.shape:
                 raise InputError(f"shift={name} needs {self.origin} at its own size.")
-            split = of_classes(
-                dataclasses.replace(examples, classes=self.classes), data.task.classes
-            )
+            renamed = dataclasses.replace(examples, classes=self.classes)
+            split = of_classes(renamed, data.task.classes)
             row, suite = (f"{name}/{kind}", name) if kind else (name, "")
             sets.append(TestSet(row, split, severity, suite=suite))
         return sets

@@ -16,7 +16,7 @@ from shiftbench.datasets.testsets import GeneratedShift, TestSet
 
 @dataclasses.dataclass(frozen=True)
 class _ForTask:
-    """A transform that knows the task, and shares its compilation with equal ones."""
+    """Binds a transform to a task. Unlike partials, equal ones share a compilation."""
 
     change: Callable[[jax.Array, jax.Array, jax.Array, Task], jax.Array]
     task: Task
@@ -27,11 +27,11 @@ class _ForTask:
 
 @dataclasses.dataclass(frozen=True)
 class Perturbation:
-    """A shift whose `amounts` are probabilities, unless it has another `unit`."""
+    """A shift of rows or token ids, whose `amounts` are probabilities unless it has a `unit`."""
 
     amounts: tuple[float, ...]
     unit: ClassVar[str] = ""
-    needs: ClassVar[str]
+    needs: ClassVar[str] = "text"
 
     def __post_init__(self) -> None:
         GeneratedShift(self.change, self.amounts)  # type: ignore[arg-type]
@@ -91,8 +91,6 @@ class UnseenCategories(Perturbation):
 class DroppedWords(Perturbation):
     """Each word is left out independently, and the others close up."""
 
-    needs = "text"
-
     @staticmethod
     def change(key: jax.Array, inputs: jax.Array, amount: jax.Array, task: Task) -> jax.Array:
         kept = jnp.where(jax.random.bernoulli(key, amount, inputs.shape), PADDING, inputs)
@@ -101,8 +99,6 @@ class DroppedWords(Perturbation):
 
 class ReplacedWords(Perturbation):
     """Each word independently becomes a uniform draw from the vocabulary."""
-
-    needs = "text"
 
     @staticmethod
     def change(key: jax.Array, inputs: jax.Array, amount: jax.Array, task: Task) -> jax.Array:
@@ -119,9 +115,7 @@ class NaturalShift:
     They have no scale of severity, so no choice of severities leaves them out.
     """
 
-    @property
-    def severities(self) -> int:
-        return 1
+    severities = 1
 
     def test_sets(self, name: str, data: Dataset, severities: Sequence[int]) -> list[TestSet]:
         if not data.natural:

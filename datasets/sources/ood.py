@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shiftbench.core.errors import InputError
-from shiftbench.datasets.dataset import Split
-from shiftbench.datasets.images.convert import Shape, all_matched
+from shiftbench.datasets.dataset import Shape, Split
+from shiftbench.datasets.images.convert import all_matched
 from shiftbench.datasets.sources import tfds, user_files
 from shiftbench.datasets.sources.embedded import MnistSmall, fashion_mnist_small
 
@@ -39,7 +39,7 @@ def load_ood(given: Sequence[str], shape: Shape) -> dict[str, Split]:
 
 
 def _is_path(given: str) -> bool:
-    """A bare name of TFDS is never a path, so that no local folder changes a default OOD set."""
+    """Whether `given` is a path. A bare TFDS name never is, so no folder shadows a default."""
     exists = Path(given).expanduser().exists()
     if tfds.is_name(given):
         return exists and "/" in given

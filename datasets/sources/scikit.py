@@ -38,8 +38,7 @@ class Diabetes:
         shipped = load_diabetes(scaled=False)
         parts = {"train": (shipped.data, shipped.target)}
         rows = npz.from_arrays(Path("diabetes"), parts, np.array(shipped.feature_names))
-        reading = Reading(task="regression", split_seed=self.split_seed)
-        return assemble_rows(rows, reading)
+        return assemble_rows(rows, Reading(task="regression", split_seed=self.split_seed))
 
 
 @dataclasses.dataclass(frozen=True)

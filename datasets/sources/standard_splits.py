@@ -28,9 +28,8 @@ class StandardSplits:
     task: str = "regression"
 
     def __post_init__(self) -> None:
-        if self.path in (None, "") or isinstance(self.path, tuple | dict):
-            raise InputError(f"dataset.path must name one .npz file with {', '.join(ARRAYS)}.")
-        object.__setattr__(self, "path", str(user_files.absolute(str(self.path))))
+        path = user_files.path_setting(self.path, f".npz file with {', '.join(ARRAYS)}")
+        object.__setattr__(self, "path", path)
 
     @property
     def label(self) -> str:
@@ -42,13 +41,11 @@ class StandardSplits:
 
         @functools.cache
         def split(seed: int) -> Dataset:
-            check_count(
-                f"With the splits of {path}, seed", seed, min_value=0, max_value=len(train) - 1
-            )
+            name = f"With the splits of {path}, seed"
+            check_count(name, seed, min_value=0, max_value=len(train) - 1)
             rows = {"train": train[seed], "test": test[seed]}
-            parts = {name: (x[ids], y[ids]) for name, ids in rows.items()}
-            reading = Reading(task=self.task)
-            return assemble_rows(npz.from_arrays(path, parts), reading)
+            parts = {part: (x[ids], y[ids]) for part, ids in rows.items()}
+            return assemble_rows(npz.from_arrays(path, parts), Reading(task=self.task))
 
         whole = "".join(Split(array).fingerprint for array in arrays)
         return dataclasses.replace(split(0), resplits=Resplits(whole, split))

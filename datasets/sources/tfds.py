@@ -18,6 +18,8 @@ from shiftbench.datasets.images import convert
 from shiftbench.datasets.sources import tfds_process
 from shiftbench.datasets.splitting import Examples, assemble
 
+NAME = r"\w+(/[\w.=-]+)?"
+
 
 @dataclasses.dataclass(frozen=True)
 class Tfds:
@@ -37,9 +39,7 @@ class Tfds:
     def __post_init__(self) -> None:
         if not re.fullmatch(NAME, str(self.builder)):
             raise InputError(f"dataset.builder must be as emnist/letters; got {self.builder!r}.")
-        convert.check_settings(
-            size=self.size, mirrorable=self.mirrorable, split_seed=self.split_seed
-        )
+        convert.check_settings(self.size, self.mirrorable, self.split_seed)
 
     @property
     def label(self) -> str:
@@ -60,9 +60,6 @@ class Tfds:
         return dataclasses.replace(data, origin=str(self.builder))
 
 
-NAME = r"\w+(/[\w.=-]+)?"
-
-
 @dataclasses.dataclass(frozen=True)
 class DecodeRequest:
     """What to decode of a data set."""
@@ -72,23 +69,21 @@ class DecodeRequest:
     only_test: bool
 
     def entry(self) -> Path:
-        """Where the arrays belong. It changes with any of the files that TFDS has prepared."""
+        """The disk cache's folder for it, which changes with any file that TFDS has prepared."""
         files = sorted(x for x in (data_dir() / self.builder).rglob("*") if x.is_file())
         states = [(str(x), x.stat().st_size, x.stat().st_mtime_ns) for x in files]
         return disk_cache.entry("tfds", dataclasses.asdict(self), states)
 
 
 def data_dir() -> Path:
-    """TFDS's own default, found without importing it."""
+    """TFDS's data folder, found without importing TFDS."""
     return Path(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser().absolute()
 
 
 def test_splits(builders: Sequence[str]) -> list[Examples]:
     """Each data set's test split, or else its validation or training split."""
-    return [
-        parts["test"]
-        for parts in _decoded([DecodeRequest(x, None, only_test=True) for x in builders])
-    ]
+    requests = [DecodeRequest(x, None, only_test=True) for x in builders]
+    return [parts["test"] for parts in _decoded(requests)]
 
 
 def names() -> set[str]:

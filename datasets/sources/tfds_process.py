@@ -1,4 +1,4 @@
-"""Runs `tfds_worker` in a process of its own, and ends it when a download gets nowhere."""
+"""Runs `tfds_worker` in a subprocess, and kills it when a download stalls."""
 
 import contextlib
 import json
@@ -17,7 +17,7 @@ SECONDS_BETWEEN_BYTES = 18
 
 
 def run_worker(requests: list[dict[str, Any]], downloads: Path) -> None:
-    """The worker keeps a note of why it failed, and of how to do its download by hand."""
+    """Decode the requests, or raise with the worker's notes on the cause and the remedy."""
     quiet = {"CUDA_VISIBLE_DEVICES": "", "TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
     with tempfile.TemporaryDirectory() as folder:
         cause, advice = Path(folder, "cause"), Path(folder, "advice")

@@ -14,6 +14,7 @@ from tensorflow_datasets.core import hashing, read_only_builder, visibility
 
 from shiftbench.core.errors import InputError, NeedsTensorFlow
 from shiftbench.datasets import disk_cache
+from shiftbench.datasets.dataset import Shape
 from shiftbench.datasets.images import convert
 from shiftbench.datasets.sources.tfds import DecodeRequest, data_dir
 
@@ -85,9 +86,8 @@ def _decode(builder: Any, keys: tuple[str, str], request: DecodeRequest, folder:
     height, width, channels = builder.info.features[keys[0]].shape
     size = (height, width) if height and width else (convert.MAX_SIDE, convert.MAX_SIDE)
     shape = *convert.common_size([size], request.size), 1 if channels == 1 else 3
-    for part, split in (
-        {"test": present[0]} if request.only_test else {x: x for x in present}
-    ).items():
+    splits = {"test": present[0]} if request.only_test else {x: x for x in present}
+    for part, split in splits.items():
         # A test split whose labels are secret is of use only as an OOD set.
         if request.only_test or next(_examples(builder, keys, split))[1] >= 0:
             _decode_split(builder, keys, split, shape, folder / part)
@@ -95,7 +95,7 @@ def _decode(builder: Any, keys: tuple[str, str], request: DecodeRequest, folder:
 
 
 def _decode_split(
-    builder: Any, keys: tuple[str, str], split: str, shape: convert.Shape, folder: Path
+    builder: Any, keys: tuple[str, str], split: str, shape: Shape, folder: Path
 ) -> None:
     count = builder.info.splits[split].num_examples
     ids = list(range(count))

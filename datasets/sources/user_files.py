@@ -1,4 +1,4 @@
-"""The user's own data. Only this file asks what kind of thing a path holds."""
+"""The user's own data: tells from a path whether it holds a table, images or texts."""
 
 import dataclasses
 import os
@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from shiftbench.core.errors import InputError
-from shiftbench.datasets.dataset import Dataset, Split
+from shiftbench.datasets.dataset import Dataset, Shape, Split
 from shiftbench.datasets.images import convert, folder, npz
 from shiftbench.datasets.readers.files import DELIMITED, PARQUET, read_table
 from shiftbench.datasets.splitting import assemble
@@ -25,14 +25,9 @@ class OwnData(Reading):
     mirrorable: bool = False
 
     def __post_init__(self) -> None:
-        if self.path in (None, "") or isinstance(self.path, tuple | dict):
-            raise InputError("dataset.path must name one table, .npz file or folder.")
+        object.__setattr__(self, "path", path_setting(self.path, "table, .npz file or folder"))
         super().__post_init__()
-        convert.check_settings(
-            size=self.size, mirrorable=self.mirrorable, split_seed=self.split_seed
-        )
-        # Two spellings of one path are one setting.
-        object.__setattr__(self, "path", str(absolute(str(self.path))))
+        convert.check_settings(self.size, self.mirrorable, self.split_seed)
 
     @property
     def label(self) -> str:
@@ -54,7 +49,7 @@ class OwnData(Reading):
         return assemble(parts, mirrorable=self.mirrorable, seed=self.split_seed)
 
     def _rows(self, path: Path) -> Rows | None:
-        """None for images."""
+        """Read a table or texts; None if the path holds images."""
         if _is_folder(path):
             return text_folder.read_rows(path) if text_folder.holds_texts(path) else None
         if _is_table(path):
@@ -63,13 +58,21 @@ class OwnData(Reading):
         return read_rows(path) if holds_rows(path) else None
 
 
-def read_ood(given: str, shape: convert.Shape) -> Split:
+def read_ood(given: str, shape: Shape) -> Split:
+    """Read unlabelled images: a folder's decoded at `shape`, an .npz file's as they are."""
     path = absolute(given)
-    if not _is_folder(path) and _is_table(path):
-        raise InputError(f"The OOD set {path} is a table; this data is images.")
     if _is_folder(path):
         return folder.read_unlabelled(path, shape)
-    return convert.all_matched(npz.read_unlabelled(path), shape)
+    if _is_table(path):
+        raise InputError(f"The OOD set {path} is a table; this data is images.")
+    return npz.read_unlabelled(path)
+
+
+def path_setting(given: object, wanted: str) -> str:
+    """Validate `dataset.path` and make it absolute, so that two spellings are one setting."""
+    if given in (None, "") or isinstance(given, tuple | dict):
+        raise InputError(f"dataset.path must name one {wanted}.")
+    return str(absolute(str(given)))
 
 
 def name_of(given: str) -> str:
@@ -78,7 +81,7 @@ def name_of(given: str) -> str:
 
 
 def absolute(given: str) -> Path:
-    """Links are not followed, since their names are the ones that the user knows."""
+    """Normalise a path without following links, whose names are those that the user knows."""
     return Path(os.path.normpath(Path(given).expanduser().absolute()))
 
 

@@ -1,7 +1,6 @@
 """From a table's rows to a data set of tables or of text: target, splits, then inputs."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from shiftbench.core.errors import InputError, check_choice, check_count
 from shiftbench.datasets.dataset import Dataset, Split, Task
 from shiftbench.datasets.readers.table import Table
-from shiftbench.datasets.splitting import SHARES, draw
+from shiftbench.datasets.splitting import draw
 from shiftbench.datasets.tabular import columns, tokens
 
 MAX_VALUES = 2**28
@@ -17,7 +16,7 @@ MAX_UNASKED_CLASSES = 20
 MAX_CLASSES = 1_000
 LISTS = ("numeric", "categorical", "drop", "shift_values")
 NO_CLASS = set(columns.MISSING) - {"-", "none"}
-"""Those two are usual names of classes."""
+"""Targets that count as missing. `-` and `none` do not, since classes are often named so."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,7 +41,8 @@ class Reading:
             if (name := getattr(self, key)) is not None:
                 object.__setattr__(self, key, str(name))
         for key in LISTS:
-            names = given if isinstance(given := getattr(self, key), tuple) else (given,)
+            given = getattr(self, key)
+            names = given if isinstance(given, tuple) else (given,)
             object.__setattr__(self, key, tuple(dict.fromkeys(map(str, names))))
         if self.task is not None:
             check_choice("dataset.task", self.task, ("classification", "regression"))
@@ -57,19 +57,19 @@ class Reading:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Rows:
-    """`given` has a mask [N] for `validation` or `test`, where the source has that split.
+    """A table, with the source's own `target` and `text` columns, which settings may override.
 
-    `target` and `text` are the columns that the source means, unless the settings name others.
+    `sizes` counts the rows of each split, in order, where the source comes with splits.
     """
 
     table: Table
     target: str | None = None
     text: str | None = None
-    given: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
 
 def assemble_rows(rows: Rows, reading: Reading, held_out: Sequence[str] = ()) -> Dataset:
-    """The data set without the classes `held_out`, whose test rows become an OOD set."""
+    """Split and encode the rows. Test rows of the classes `held_out` become an OOD set."""
     table, target = rows.table, reading.target or rows.target
     if target is None:
         names = ", ".join(table.frame.columns[:50])
@@ -100,33 +100,21 @@ def assemble_rows(rows: Rows, reading: Reading, held_out: Sequence[str] = ()) ->
             f"{where} is '{value}' in all training rows; at least 2 values are needed."
         )
 
-    encoded, text, notes = _inputs(rows, reading, target, masks["train"])
+    encoded, notes = _inputs(rows, reading, target, masks["train"])
     if classes and reading.target:
         notes += (f"{where} has the classes {_some(classes)}.",)
     inputs = encoded.inputs
     splits = {name: Split(inputs[mask], labels[mask]) for name, mask in masks.items()}
     return Dataset(
-        Task(
-            inputs.shape[1:],
-            classes,
-            (),
-            (),
-            False,
-            "text" if text else "table",
-            encoded.categories,
-        ),
+        Task(inputs.shape[1:], classes, (), (), False, encoded.kind, encoded.categories),
         splits["train"],
         splits["validation"],
         splits["test"],
         ood={name: Split(inputs[mask]) for name, mask in ood.items()},
         natural={name: splits[name] for name in natural},
         notes=notes,
-        without=functools.partial(_without, rows, reading, tuple(held_out)),
+        without=lambda names: assemble_rows(rows, reading, (*held_out, *names)),
     )
-
-
-def _without(rows: Rows, reading: Reading, before: Sequence[str], names: Sequence[str]) -> Dataset:
-    return assemble_rows(rows, reading, (*before, *names))
 
 
 def _target(table: Table, name: str, task: str | None) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -174,19 +162,20 @@ def _natural(table: Table, reading: Reading) -> dict[str, np.ndarray]:
 
 
 def _some(values: Sequence[str]) -> str:
-    return ", ".join(values[:20]) + f" and {len(values) - 20:,} more" * (len(values) > 20)
+    more = f" and {len(values) - 20:,} more" if len(values) > 20 else ""
+    return ", ".join(values[:20]) + more
 
 
 def _splits(
     rows: Rows, strata: np.ndarray, natural: Mapping[str, np.ndarray], seed: int, where: str
 ) -> dict[str, np.ndarray]:
     usual = ~np.any([np.zeros(len(strata), bool), *natural.values()], axis=0)
-    left = ~np.any([~usual, *rows.given.values()], axis=0)
+    part_of = np.repeat(list(rows.sizes), list(rows.sizes.values())) if rows.sizes else "train"
+    given = {name: usual & (part_of == name) for name in rows.sizes if name != "train"}
+    left = usual & (part_of == "train")
     if not left.any():
         raise InputError(f"{rows.table.path} has no rows left to train on.")
-    missing = [name for name in SHARES if name not in rows.given]
-    given = {name: mask & usual for name, mask in rows.given.items()}
-    return draw(strata, left, missing, seed, where) | given
+    return draw(strata, left, given, seed, where) | given
 
 
 def _trained_classes(
@@ -206,27 +195,26 @@ def _trained_classes(
 
 def _inputs(
     rows: Rows, reading: Reading, target: str, train: np.ndarray
-) -> tuple[columns.Encoded, str | None, tuple[str, ...]]:
-    """The inputs, the column of text if they are that, and notes for the user."""
+) -> tuple[columns.Encoded, tuple[str, ...]]:
+    """Encode the columns as a table, or one of them as text; also give notes for the user."""
     table, text = rows.table, reading.text or rows.text
     notes: tuple[str, ...] = ()
     if text is None:
         unused = (target, reading.shift_column, *reading.drop)
         names = [name for name in table.frame.columns if name not in unused]
-        declared = {"numeric": reading.numeric, "categorical": reading.categorical}
         kept = (*reading.numeric, *reading.categorical)
         prose = [name for name in names if name not in kept and tokens.is_prose(table, name)]
-        encoded = columns.encode(table, [x for x in names if x not in prose], train, **declared)
+        names = [name for name in names if name not in prose]
+        encoded = columns.encode(table, names, train, reading.numeric, reading.categorical)
         reasons = encoded.dropped | {x: f"free text; dataset.text={x} reads it" for x in prose}
         listed = ", ".join(f"'{name}' ({reason})" for name, reason in reasons.items())
         if encoded.inputs.size:
             told = {"left out": listed, "read as categories": ", ".join(encoded.categorical)}
-            return encoded, None, tuple(f"{table.path}, {x}: {told[x]}." for x in told if told[x])
+            return encoded, tuple(f"{table.path}, {x}: {told[x]}." for x in told if told[x])
         if len(prose) != 1:
             raise InputError(
                 f"{table.path} has no column to learn from. Left out: {listed or 'none'}. "
                 "dataset.numeric and dataset.categorical keep a column that is no identifier."
             )
         text, notes = prose[0], (f"{table.path}: learning from the text in '{prose[0]}' alone.",)
-    sizes = {"vocabulary": reading.vocabulary, "length": reading.length}
-    return tokens.encode(table, text, train, **sizes), text, notes
+    return tokens.encode(table, text, train, reading.vocabulary, reading.length), notes

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Collection, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -34,19 +35,19 @@ class Encoded:
     categories: tuple[int, ...]
     dropped: dict[str, str] = dataclasses.field(default_factory=dict)
     categorical: tuple[str, ...] = ()
+    kind: Literal["table", "text"] = "table"
 
 
 def encode(
     table: Table,
     names: Sequence[str],
     train: np.ndarray,
-    *,
-    numeric: Collection[str] = (),
-    categorical: Collection[str] = (),
+    numeric: Collection[str],
+    categorical: Collection[str],
 ) -> Encoded:
-    """Standardised numbers, then codes. `train` [N] marks the training rows.
+    """Encode the columns `names` as standardised numbers, then codes, fitted to the mask `train`.
 
-    A missing number is the mean, and a further column says where. A column that is declared
+    A missing number is imputed by the mean, with an indicator column. A column that is declared
     `numeric` or `categorical` is never taken for an identifier.
     """
     blocks, codes, dropped = [], {}, {}
@@ -106,13 +107,13 @@ def numbers(table: Table, name: str, *, hint: str = "") -> np.ndarray:
     return values
 
 
-def commonest(counts: np.ndarray, most: int) -> np.ndarray:
-    """The indices of up to `most` counts above 1, largest first; ties keep their order."""
-    return np.argsort(-counts, kind="stable")[: min(most, (counts > 1).sum())]
+def commonest(counts: np.ndarray, max_count: int) -> np.ndarray:
+    """The indices of up to `max_count` counts above 1, largest first; ties keep their order."""
+    return np.argsort(-counts, kind="stable")[: min(max_count, (counts > 1).sum())]
 
 
 def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:
-    """The values and where they are missing, each unless it is constant in training."""
+    """The standardised values and their missing-value indicator, unless constant in training."""
     columns = []
     for column in (values, np.isnan(values).astype(np.float64)):
         known = column[train & ~np.isnan(column)]
@@ -122,7 +123,7 @@ def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:
 
 
 def _counts_rows(name: str, values: np.ndarray) -> bool:
-    """Whole numbers that nearly all differ, and leave no gap or have an identifier's name."""
+    """Whether a column is a row id: nearly distinct integers, consecutive or named as an id."""
     known = values[~np.isnan(values)]
     if (known != np.floor(known)).any():
         return False

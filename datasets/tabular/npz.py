@@ -30,7 +30,7 @@ def read_rows(path: Path) -> Rows:
 def from_arrays(
     path: Path, parts: Mapping[str, tuple[np.ndarray, np.ndarray]], names: np.ndarray | None = None
 ) -> Rows:
-    """`parts` has the inputs and targets of `train`, and may have `validation` and `test`.
+    """Join the (inputs, targets) of `train`, and of `validation` and `test` if given, as a table.
 
     Without `names`, the columns are x0, x1, ... The target is y.
     """
@@ -38,9 +38,8 @@ def from_arrays(
 
     first = parts["train"][0]
     for part, (x, y) in parts.items():
-        alike = x.shape[1:] == first.shape[1:] and (x.dtype.kind in "SU") == (
-            first.dtype.kind in "SU"
-        )
+        same_kind = (x.dtype.kind in "SU") == (first.dtype.kind in "SU")
+        alike = same_kind and x.shape[1:] == first.shape[1:]
         if not (alike and x.ndim in (1, 2) and x.size and y.shape[:1] == x.shape[:1]):
             raise InputError(
                 f"{path}: the {part} split has inputs {x.dtype}{list(x.shape)} and targets "
@@ -59,9 +58,8 @@ def from_arrays(
         columns | {target: np.concatenate(list(map(_decoded, targets)))},
         index=np.concatenate([np.arange(len(y)) for y in targets]),
     )
-    part_of = np.repeat(list(parts), [len(y) for y in targets])
-    given = {part: part_of == part for part in parts if part != "train"}
-    return Rows(Table(path, frame, None), target, given=given)
+    sizes = {part: len(y) for part, (_, y) in parts.items()}
+    return Rows(Table(path, frame, None), target, sizes=sizes)
 
 
 def _decoded(array: np.ndarray) -> np.ndarray:
@@ -70,23 +68,18 @@ def _decoded(array: np.ndarray) -> np.ndarray:
 
 def _without_one_hot(names: Sequence[str], inputs: np.ndarray) -> dict[str, np.ndarray]:
     """Neighbours such as `sex_Female`, `sex_Male` with at most one 1 a row become one column."""
+    import pandas as pd
+
     columns: dict[str, np.ndarray] = {}
-    for stem, group in itertools.groupby(
-        range(len(names)), lambda i: re.split("[_=]", names[i])[0]
-    ):
+    stems = [re.split("[_=]", name)[0] for name in names]
+    for stem, group in itertools.groupby(range(len(names)), stems.__getitem__):
         ids = list(group)
         block = inputs[:, ids]
         binary = len(ids) > 1 and block.dtype.kind in "biuf" and np.isin(block, (0, 1)).all()
         if binary and block.sum(axis=1).max() == 1 and stem not in (*names, *columns):
             values = np.array([names[i][len(stem) + 1 :] for i in ids] + [""])
             chosen = np.where(block.any(axis=1), block.argmax(axis=1), -1)
-            columns[stem] = _categorical(chosen, values)
+            columns[stem] = pd.Categorical(values[chosen])
         else:
             columns |= {names[i]: inputs[:, i] for i in ids}
     return columns
-
-
-def _categorical(chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
-    import pandas as pd
-
-    return pd.Categorical(values[chosen])

@@ -14,7 +14,7 @@ PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 BETWEEN_WORDS = re.compile(r"\W+")
 
 
-def encode(table: Table, name: str, train: np.ndarray, *, vocabulary: int, length: int) -> Encoded:
+def encode(table: Table, name: str, train: np.ndarray, vocabulary: int, length: int) -> Encoded:
     """Ids [N, ≤ length] of each text's first words, in lower case, padded at the end.
 
     The vocabulary is the commonest of the words that the training rows have at least twice.
@@ -36,11 +36,11 @@ def encode(table: Table, name: str, train: np.ndarray, *, vocabulary: int, lengt
     inputs = np.full((len(texts), max(map(len, seen))), PADDING, np.int32)
     for row, text in zip(inputs, texts, strict=True):
         row[: len(text)] = ids[text[: len(row)]]
-    return Encoded(inputs, (FIRST_WORD + len(common),))
+    return Encoded(inputs, (FIRST_WORD + len(common),), kind="text")
 
 
 def _first_words(text: str, count: int) -> list[str]:
-    """In lower case. The split stops early in a long text, and its first piece may be empty."""
+    """The first `count` words in lower case, without splitting the rest of a long text."""
     return " ".join(BETWEEN_WORDS.split(text, count + 1)[: count + 1]).lower().split()[:count]
 
 

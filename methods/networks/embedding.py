@@ -1,4 +1,4 @@
-"""Learned vectors for codes. No method changes them: they stand before the factory's layers."""
+"""Embeddings of categories and tokens. `Layers` does not build them, so no method alters them."""
 
 import jax
 import jax.numpy as jnp

@@ -1,4 +1,4 @@
-"""Layers, and the factory through which a method changes every network without knowing any."""
+"""Layers, and the factory that builds them, which a method overrides to change any network."""
 
 import dataclasses
 from collections.abc import Callable
@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from shiftbench.core import hash_random
+from shiftbench.datasets.dataset import Shape
 from shiftbench.methods.networks.kernels import conv_pool
 from shiftbench.methods.networks.kernels.convolution import NARROW, Convolve
 
@@ -51,6 +52,9 @@ class Operation:
     product: Callable[[jax.Array, jax.Array], jax.Array]
     finish: Callable[[jax.Array, jax.Array], jax.Array]
 
+    def __call__(self, x: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
+        return self.finish(self.product(x, kernel.astype(x.dtype)), bias.astype(x.dtype))
+
     def initial_bias(self, outputs: int) -> jax.Array:
         return jnp.zeros(0 if self.finish is without_bias else outputs)
 
@@ -60,7 +64,7 @@ def without_bias(product: jax.Array, bias: jax.Array) -> jax.Array:
 
 
 def _product_of_rows(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """With more than two axes, XLA would transpose `x` for the kernel's gradient."""
+    """`x @ kernel` on two axes; with more, XLA would transpose `x` for the kernel's gradient."""
     return (x.reshape(-1, len(kernel)) @ kernel).reshape(*x.shape[:-1], -1)
 
 
@@ -96,24 +100,22 @@ class Apply(nnx.Module):
 class Affine(nnx.Module):
     """An operation and a bias. The kernel [..., inputs, outputs] starts at variance gain/fan-in."""
 
-    def __init__(
-        self, operation: Operation, shape: tuple[int, ...], *, gain: float, rngs: nnx.Rngs
-    ) -> None:
+    def __init__(self, operation: Operation, shape: Shape, *, gain: float, rngs: nnx.Rngs) -> None:
         self.operation = operation
         self.kernel = nnx.Param(initial_kernel(shape, gain, rngs))
         self.bias = nnx.Param(operation.initial_bias(shape[-1]))
 
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
-        kernel, bias = self.kernel[...].astype(x.dtype), self.bias[...].astype(x.dtype)
-        return self.operation.finish(self.operation.product(x, kernel), bias)
+        return self.operation(x, self.kernel[...], self.bias[...])
 
 
 class BatchNorm(nnx.Module):
-    """Ioffe and Szegedy (2015). Only training uses or moves the batch's own statistics."""
+    """Batch normalisation (Ioffe and Szegedy, 2015), by running statistics outside training."""
 
     def __init__(self, channels: int) -> None:
         self.scale, self.bias = nnx.Param(jnp.ones(channels)), nnx.Param(jnp.zeros(channels))
-        self.mean, self.variance = (nnx.BatchStat(f(channels)) for f in (jnp.zeros, jnp.ones))
+        self.mean = nnx.BatchStat(jnp.zeros(channels))
+        self.variance = nnx.BatchStat(jnp.ones(channels))
 
     def __call__(self, x: jax.Array, mode: Mode) -> jax.Array:
         mean, variance = self.mean[...], self.variance[...]
@@ -131,7 +133,7 @@ class BatchNorm(nnx.Module):
 class Layers:
     """The plain layers. A method overrides `affine`, `head` or `noise` to get its own."""
 
-    def affine(self, operation: Operation, shape: tuple[int, ...], rngs: nnx.Rngs) -> Layer:
+    def affine(self, operation: Operation, shape: Shape, rngs: nnx.Rngs) -> Layer:
         """Any hidden layer with weights, initialised for a ReLU (He et al., 2015)."""
         return Affine(operation, shape, gain=2.0, rngs=rngs)
 
@@ -140,7 +142,7 @@ class Layers:
         return Chain(self.noise(), Affine(DENSE, (features, classes), gain=1.0, rngs=rngs))
 
     def noise(self) -> Layer:
-        """Stands wherever the architecture takes dropout."""
+        """The layer at each place where the architecture allows dropout: here, the identity."""
         return Chain()
 
     def dense(self, inputs: int, outputs: int, rngs: nnx.Rngs) -> Layer:
@@ -160,9 +162,8 @@ class Layers:
         padded: bool = True,
         bias: bool = True,
     ) -> Layer:
-        operation = Operation(
-            Convolve(stride, size // 2 * padded), jnp.add if bias else without_bias
-        )
+        convolve = Convolve(stride, pad=size // 2 if padded else 0)
+        operation = Operation(convolve, jnp.add if bias else without_bias)
         return self.affine(operation, (size, size, inputs, outputs), rngs)
 
     def conv_relu_pool(self, inputs: int, outputs: int, size: int, rngs: nnx.Rngs) -> Layer:
@@ -171,7 +172,7 @@ class Layers:
         return self.affine(operation, (size, size, inputs, outputs), rngs)
 
 
-def initial_kernel(shape: tuple[int, ...], gain: float, rngs: nnx.Rngs) -> jax.Array:
+def initial_kernel(shape: Shape, gain: float, rngs: nnx.Rngs) -> jax.Array:
     """Uniform, with variance gain/fan-in."""
     return nnx.initializers.variance_scaling(gain, "fan_in", "uniform")(rngs.params(), shape)
 
@@ -181,5 +182,5 @@ def as_rows(x: jax.Array) -> jax.Array:
 
 
 def flatten(x: jax.Array) -> jax.Array:
-    """[N, H, W, C] -> [N, C × H × W], which moves nothing after `FROM_FEW_CHANNELS`."""
+    """[N, H, W, C] -> [N, C × H × W]: the order in memory of `FROM_FEW_CHANNELS`' outputs."""
     return x.transpose(3, 1, 2, 0).reshape(-1, len(x)).T

@@ -13,6 +13,8 @@ from shiftbench.datasets.tabular.tokens import PADDING
 from shiftbench.methods.networks.embedding import Embedding
 from shiftbench.methods.networks.layers import Chain, Layer, Layers, Mode
 
+State = tuple[jax.Array, jax.Array]
+
 
 @dataclasses.dataclass(frozen=True)
 class LSTM:
@@ -36,7 +38,7 @@ class LSTM:
 
 
 class Reader(nnx.Module):
-    """Token ids [N, L] -> each output's largest value [N, width] over the words, if any."""
+    """Runs the LSTM over token ids [N, L] and max-pools its outputs to [N, width]; 0 if empty."""
 
     def __init__(self, from_words: Layer, from_output: Layer, width: int) -> None:
         self.from_words, self.from_output, self.width = from_words, from_output, width
@@ -48,13 +50,10 @@ class Reader(nnx.Module):
         self.from_output(start, recurring)
         graph, weights = nnx.split(self.from_output)
 
-        def read(
-            state: tuple[jax.Array, jax.Array], word: jax.Array
-        ) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
+        def read(state: State, word: jax.Array) -> tuple[State, jax.Array]:
             cell, output = state
-            cell, output = _gated(
-                cell, word + nnx.merge(graph, weights, copy=True)(output, recurring)
-            )
+            from_output = nnx.merge(graph, weights, copy=True)
+            cell, output = _gated(cell, word + from_output(output, recurring))
             return (cell, output), output
 
         _, outputs = jax.lax.scan(read, (start, start), driven.swapaxes(0, 1))
@@ -64,13 +63,15 @@ class Reader(nnx.Module):
 
 
 @jax.checkpoint
-def _gated(cell: jax.Array, gates: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The next cell and output, with 1 added to the gate that keeps the cell.
+def _gated(cell: jax.Array, gates: jax.Array) -> State:
+    """The next cell and output, with a bias of 1 on the forget gate.
 
     As sigmoid(x) = (1 + tanh(x / 2)) / 2, one tanh serves all gates, which XLA runs faster.
     """
     terms = np.repeat([[0.5, 0.5, 0.5, 1], [0, 0.5, 0, 0]], cell.shape[1], axis=1)
     scale, shift = jnp.asarray(terms, gates.dtype)
-    enter, keep, show, new = jnp.split(jnp.tanh(scale * gates + shift), 4, axis=1)
-    cell = (1 + keep) / 2 * cell + (1 + enter) / 2 * new
-    return cell, (1 + show) / 2 * jnp.tanh(cell)
+    input_gate, forget_gate, output_gate, new = jnp.split(
+        jnp.tanh(scale * gates + shift), 4, axis=1
+    )
+    cell = (1 + forget_gate) / 2 * cell + (1 + input_gate) / 2 * new
+    return cell, (1 + output_gate) / 2 * jnp.tanh(cell)

@@ -21,7 +21,7 @@ class Architecture(Protocol):
 
 
 class Network(nnx.Module):
-    """Images [N, H, W, C] in [0, 1] -> logits [N, K]."""
+    """Inputs [N, ...], with images in [0, 1] -> logits [N, K], or a Gaussian's two outputs."""
 
     def __init__(
         self, architecture: Architecture, task: Task, layers: Layers, rngs: nnx.Rngs
@@ -33,23 +33,22 @@ class Network(nnx.Module):
         self.head = layers.head(features.shape[-1], likelihood_of(task).outputs, rngs)
 
     def features(self, inputs: jax.Array, mode: Mode) -> jax.Array:
-        if self.task.kind != "image":
-            # Codes would not survive a cast to `mode.dtype`, which is left to the body.
-            return self.body(inputs, mode.branch(0)).astype(jnp.float32)
-        mean, std = jnp.array(self.task.mean), jnp.array(self.task.std)
-        standardised = ((inputs - mean) / std).astype(mode.dtype)
-        return self.body(standardised, mode.branch(0)).astype(jnp.float32)
+        # Codes would not survive a cast to `mode.dtype`, so for other inputs the body casts.
+        if self.task.kind == "image":
+            mean, std = jnp.array(self.task.mean), jnp.array(self.task.std)
+            inputs = ((inputs - mean) / std).astype(mode.dtype)
+        return self.body(inputs, mode.branch(0)).astype(jnp.float32)
 
     def __call__(self, inputs: jax.Array, mode: Mode) -> jax.Array:
         return self.head(self.features(inputs, mode), mode.branch(1))
 
     def samples(self, outputs: jax.Array) -> Any:
-        """What the outputs [S, N, K] of several passes mean: `Samples` or `GaussianSamples`."""
+        """Wrap the outputs [S, N, K] of several passes as `Samples` or `GaussianSamples`."""
         return likelihood_of(self.task).samples(outputs)
 
 
 def image_shape(task: Task, network: str, *, min_side: int) -> tuple[int, ...]:
-    """Height, width and channels, for a network that needs images of `least` pixels a side."""
+    """The task's (height, width, channels), if it has images of at least `min_side` a side."""
     task.require(f"network={network}", "image")
     if min(task.shape[:2]) < min_side:
         raise InputError(

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import ClassVar
 
 import jax
 from flax import nnx
@@ -18,9 +19,15 @@ class ResNet:
 
     depth: int = 20
     width: int = 1
+    outside_blocks: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
-        _check(self.depth, self.width, outside_blocks=2)
+        depths = range(6 + self.outside_blocks, 1_301, 6)
+        check_count("network.depth", self.depth, min_value=depths[0], max_value=1_300)
+        check_count("network.width", self.width, max_value=64)
+        if self.depth not in depths:
+            valid = ", ".join(map(str, depths[:4]))
+            raise InputError(f"network.depth must be one of {valid}, ...; got {self.depth}.")
 
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
         def conv_norm(inputs: int, outputs: int, size: int, stride: int = 1) -> Layer:
@@ -50,14 +57,12 @@ class ResNet:
 
 
 @dataclasses.dataclass(frozen=True)
-class WideResNet:
+class WideResNet(ResNet):
     """Zagoruyko and Komodakis (2016): pre-activation blocks. `depth` is 6n + 4."""
 
     depth: int = 28
     width: int = 10
-
-    def __post_init__(self) -> None:
-        _check(self.depth, self.width, outside_blocks=4)
+    outside_blocks = 4
 
     def body(self, task: Task, layers: Layers, rngs: nnx.Rngs) -> Layer:
         def activate(channels: int) -> Layer:
@@ -105,11 +110,3 @@ def _blocks(depth: int, width: int) -> Iterator[tuple[int, int, int]]:
 
 def _average_pool(x: jax.Array) -> jax.Array:
     return x.mean(axis=(1, 2))
-
-
-def _check(depth: int, width: int, *, outside_blocks: int) -> None:
-    check_count("network.depth", depth, min_value=6 + outside_blocks, max_value=1_300)
-    check_count("network.width", width, max_value=64)
-    if depth % 6 != outside_blocks:
-        valid = ", ".join(str(6 * n + outside_blocks) for n in range(1, 5))
-        raise InputError(f"network.depth must be one of {valid}, ...; got {depth}.")

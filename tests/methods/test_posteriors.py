@@ -126,7 +126,7 @@ def test_laplace_draws_from_the_exact_posterior_where_the_hessian_factors(data):
     hessian = jax.jit(jax.hessian(lambda w: nll(h @ w.reshape(5, 3), data.train.labels).sum()))
     precision = np.asarray(hessian(weights.ravel()), float) + 2 * np.eye(15)
     predictor = method.predictor([trained], data)
-    moves = np.asarray(predictor.moves)
+    moves = np.asarray(predictor.offsets)
     whitened = moves.reshape(-1, 15) @ np.linalg.cholesky(precision)
     np.testing.assert_allclose(np.cov(whitened.T), np.eye(15), atol=0.07)
     logits = predictor(data.train.inputs[:2]).logits
@@ -145,7 +145,7 @@ def test_laplace_picks_the_prior_of_the_greatest_evidence(data):
         return log_prior - np.linalg.slogdet(hessian + precision * np.eye(15))[1] / 2
 
     best = max(np.geomspace(0.01, 100, 1_000), key=evidence)
-    chosen, given = (laplace.Laplace(x).predictor([trained], data).moves for x in (None, best))
+    chosen, given = (laplace.Laplace(x).predictor([trained], data).offsets for x in (None, best))
     np.testing.assert_allclose(chosen, given, atol=0.01 * np.abs(given).max())
 
 

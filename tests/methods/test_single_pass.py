@@ -69,7 +69,7 @@ def test_sngp_scales_down_to_the_bound_and_never_up(sngp):
 def test_sngp_is_a_gaussian_process_on_its_features(sngp, digits):
     (trained,), predictor = sngp
     hidden = [features_of(trained.network, split) for split in (digits.train, digits.test)]
-    seen, new = (np.float64(trained.network.head.waves(rows)) for rows in hidden)
+    seen, new = (np.float64(trained.network.head.fourier_features(rows)) for rows in hidden)
     rbf = np.exp(-np.square(hidden[1][:, None] - hidden[1]).sum(axis=-1) / (2 * 5.0**2))
     assert np.abs(new @ new.T * 2 / 256 - rbf).mean() < 0.08
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from shiftbench.core import hash_random
 from shiftbench.datasets.shifts.corruptions import filters
-from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption, grey_levels
+from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption
 
 
 @corruption
@@ -49,7 +49,7 @@ def glass_blur(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.Arr
         offsets = jnp.floor(reach * hash_random.signed(key, (2, *planes.shape[1:]), index))
         return filters.take_pixels(blurred, _copied_from(offsets.astype(int), reach))
 
-    blurred = grey_levels(filters.smooth(planes, taps)) / 255
+    blurred = filters.grey_levels(filters.smooth(planes, taps)) / 255
     return filters.smooth(jax.lax.fori_loop(0, passes, scatter, blurred), taps)
 
 

@@ -5,7 +5,8 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption, luma
+from shiftbench.datasets.shifts.corruptions.filters import luma
+from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption
 
 
 @corruption

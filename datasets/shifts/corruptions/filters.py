@@ -1,4 +1,4 @@
-"""Linear filters of planes [..., H, W], each written in the way that XLA runs fastest."""
+"""Filters and pixel operations on planes [..., H, W], written as XLA runs them fastest."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -9,6 +9,8 @@ import numpy as np
 
 Border = Literal["edge", "reflect", "symmetric"]
 """As in `numpy.pad`."""
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def correlate(planes: jax.Array, down: Any, across: Any, border: Border) -> jax.Array:
@@ -98,3 +100,26 @@ def streak(planes: jax.Array, taps: jax.Array, degrees: jax.Array) -> jax.Array:
 def take_pixels(planes: jax.Array, sources: jax.Array) -> jax.Array:
     """The pixels of [C, H, W] at flat positions that lie within the image."""
     return jax.vmap(lambda plane: plane.ravel().at[sources].get(mode="promise_in_bounds"))(planes)
+
+
+def grey_levels(values: jax.Array) -> jax.Array:
+    """From [0, 1] to 0, 1, ... 255, rounded down as in the original generator."""
+    return round_down(255 * jnp.clip(values, 0, 1))
+
+
+def round_down(values: jax.Array) -> jax.Array:
+    """Floor, with slack so that a whole number that float32 just misses keeps its level."""
+    return jnp.floor(values + 1e-3)
+
+
+def luma(planes: jax.Array) -> jax.Array:
+    """The grey plane [1, H, W] of one plane or three."""
+    if len(planes) == 1:
+        return planes
+    return LUMA[0] * planes[:1] + LUMA[1] * planes[1:2] + LUMA[2] * planes[2:]
+
+
+def paint(rgb: Sequence[float], planes: jax.Array) -> jax.Array:
+    """A colour given from 0 to 255 as [C, 1, 1]; its luma for a grey image."""
+    colour = jnp.array(rgb)[:, None, None] / 255
+    return colour if len(planes) == 3 else luma(colour)

@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shiftbench.datasets.shifts.corruptions.severity import LUMA, Severity, corruption, round_down
+from shiftbench.datasets.shifts.corruptions.filters import LUMA, round_down
+from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption
 
 LUMA_STEPS = np.array(
     [

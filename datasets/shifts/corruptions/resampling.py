@@ -6,7 +6,7 @@ import numpy as np
 
 from shiftbench.core import hash_random
 from shiftbench.datasets.shifts.corruptions import filters
-from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption, round_down
+from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption
 
 
 @corruption
@@ -21,7 +21,7 @@ def pixelate(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.Array
         return shown / shown.sum(axis=1, keepdims=True)
 
     _, height, width = planes.shape
-    rows = round_down(255 * planes @ boxes(width).T + 0.5)
+    rows = filters.round_down(255 * planes @ boxes(width).T + 0.5)
     return (jnp.einsum("ih,chw->ciw", boxes(height), rows) + 0.5) / 255
 
 
@@ -29,24 +29,12 @@ def pixelate(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.Array
 def elastic_transform(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.Array:
     """A random affine map, then a smooth random displacement. Lengths scale with the image."""
     shape = planes.shape[1:]
-    shares = severity.choose(
-        small=(
-            (0, 0, 0.08),
-            (0.05, 0.2, 0.07),
-            (0.08, 0.06, 0.06),
-            (0.1, 0.04, 0.05),
-            (0.1, 0.03, 0.03),
-        ),
-        large=(
-            (2, 0.7, 0.1),
-            (2, 0.08, 0.2),
-            (0.05, 0.01, 0.02),
-            (0.07, 0.01, 0.02),
-            (0.12, 0.01, 0.02),
-        ),
-    )
+    strengths = severity.choose(small=(0, 0.05, 0.08, 0.1, 0.1), large=(2, 2, 0.05, 0.07, 0.12))
+    sigmas = severity.choose(small=(0, 0.2, 0.06, 0.04, 0.03), large=(0.7, 0.08, 0.01, 0.01, 0.01))
+    moves = severity.choose(small=(0.08, 0.07, 0.06, 0.05, 0.03), large=(0.1, 0.2, *(0.02,) * 3))
     # The original multiplies by 244 for images of 224 pixels.
-    lengths = np.array(shares) * min(shape) * (1 if severity.small else 244 / 224)
+    stretch = 1 if severity.small else 244 / 224
+    lengths = np.column_stack([strengths, sigmas, moves]) * min(shape) * stretch
     strength, _, jitter = severity.pick(lengths)
     taps = severity.pick(filters.gaussian_taps(lengths[:, 1], cut=3))
 
@@ -72,7 +60,7 @@ def _bilinear(planes: jax.Array, positions: jax.Array, *, repeat_edge: bool) -> 
     """Sample the image, mirrored without end, at positions [2, H, W]."""
 
     def neighbours(position: jax.Array, size: int) -> tuple[jax.Array, jax.Array, jax.Array]:
-        margin = 0.5 * repeat_edge
+        margin = 0.5 if repeat_edge else 0.0
         period = max(2 * (size - 1 + 2 * margin), 1)
         folded = jnp.abs(position + margin - period * jnp.round((position + margin) / period))
         inside = jnp.clip(folded - margin, 0, size - 1)

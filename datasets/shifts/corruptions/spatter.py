@@ -8,13 +8,7 @@ import numpy as np
 
 from shiftbench.core import hash_random
 from shiftbench.datasets.shifts.corruptions import filters
-from shiftbench.datasets.shifts.corruptions.severity import (
-    Severity,
-    corruption,
-    grey_levels,
-    paint,
-    round_down,
-)
+from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption
 
 WATER, MUD = (175, 238, 238), (63, 42, 20)
 FARTHEST = 20
@@ -26,21 +20,21 @@ def spatter(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.Array:
     mean = severity.constants(small=(0.62, *(0.65,) * 4), large=(*(0.65,) * 4, 0.67))
     deviation = severity.constants(small=(0.1, 0.1, 0.3, 0.1, 0.1), large=(0.3, 0.3, 0.3, 0.3, 0.4))
     sizes = severity.choose(small=(0.7, 0.8, 1, 0.7, 0.5), large=(4, 3, 2, 1, 1))
-    least = severity.constants(
+    cut = severity.constants(
         small=(0.7, 0.7, 0.69, 0.69, 0.68), large=(0.69, 0.68, 0.68, 0.65, 0.65)
     )
     strengths = severity.choose(small=(0.5, 0.5, 0.5, 0.6, 0.6), large=(0.6, 0.6, 0.5, 1.5, 1.5))
     field = mean + deviation * hash_random.normal(key, planes.shape[1:])
     field = filters.smooth(field, severity.pick(filters.gaussian_taps(sizes)))
-    liquid = jnp.where(field < least, 0, field)
+    liquid = jnp.where(field < cut, 0, field)
 
     def water() -> jax.Array:
-        return planes + severity.pick(strengths) * _sheen(liquid) * paint(WATER, planes)
+        return planes + severity.pick(strengths) * _sheen(liquid) * filters.paint(WATER, planes)
 
     def mud() -> jax.Array:
         taps = severity.pick(filters.gaussian_taps(strengths))
         cover = filters.smooth(jnp.sign(liquid), taps)
-        return planes + jnp.where(cover < 0.8, 0, cover) * (paint(MUD, planes) - planes)
+        return planes + jnp.where(cover < 0.8, 0, cover) * (filters.paint(MUD, planes) - planes)
 
     return jax.lax.cond(severity.index < 3, water, mud)
 
@@ -51,8 +45,8 @@ def _sheen(liquid: jax.Array) -> jax.Array:
     def box(values: jax.Array) -> jax.Array:
         return filters.smooth(values, np.full(3, 1 / 3), "reflect")
 
-    depth = grey_levels(liquid)
-    relief = _equalised(round_down(box(_distance(_canny(depth, low=50, high=150)))))
+    depth = filters.grey_levels(liquid)
+    relief = _equalised(filters.round_down(box(_distance(_canny(depth, low=50, high=150)))))
     near = _neighbours(relief, mode="reflect")
     embossed = relief + near[0, 1] + near[1, 0] - near[0, -1] - near[-1, 0]
     embossed += 2 * (near[1, 1] - near[-1, -1])

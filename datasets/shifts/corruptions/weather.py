@@ -8,13 +8,7 @@ import numpy as np
 
 from shiftbench.core import hash_random
 from shiftbench.datasets.shifts.corruptions import filters
-from shiftbench.datasets.shifts.corruptions.severity import (
-    Severity,
-    corruption,
-    grey_levels,
-    luma,
-    paint,
-)
+from shiftbench.datasets.shifts.corruptions.severity import Severity, corruption
 
 FROST_COLOUR, FROST_DEVIATIONS = (145, 168, 179), (0.07, 0.17)
 """The mean of the original's photographs, and the range of their standard deviations."""
@@ -26,17 +20,17 @@ def snow(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.Array:
     mean = severity.constants(small=(0.1, 0.1, 0.15, 0.25, 0.3), large=(0.1, 0.2, 0.55, 0.55, 0.55))
     deviation = severity.constants(small=(0.2, 0.2, 0.3, 0.3, 0.3), large=(0.3,) * 5)
     sizes = severity.choose(small=(1, 1, 1.75, 2.25, 1.25), large=(3, 2, 4, 4.5, 2.5))
-    least = severity.constants(small=(0.6, 0.5, 0.55, 0.6, 0.65), large=(0.5, 0.5, 0.9, 0.85, 0.85))
+    cut = severity.constants(small=(0.6, 0.5, 0.55, 0.6, 0.65), large=(0.5, 0.5, 0.9, 0.85, 0.85))
     radii = severity.choose(small=(8, 10, 10, 12, 14), large=(10, 12, 12, 12, 12))
     lengths = severity.choose(small=(3, 4, 4, 6, 12), large=(4, 4, 8, 8, 12))
     kept = severity.constants(small=(0.95, 0.9, 0.9, 0.85, 0.8), large=(0.8, 0.7, 0.7, 0.65, 0.55))
 
     field = mean + deviation * hash_random.normal(key, (1, *planes.shape[1:]))
     field = filters.zoom(field, severity.pick(filters.zoom_grid(sizes, planes.shape)))
-    flakes = grey_levels(jnp.where(field < least, 0, field)) / 255
+    flakes = filters.grey_levels(jnp.where(field < cut, 0, field)) / 255
     taps = severity.pick(filters.streak_taps(radii, lengths))
     flakes = filters.streak(flakes, taps, 45 * hash_random.signed(key, (), 1) - 90)
-    whitened = kept * planes + (1 - kept) * jnp.maximum(planes, 1.5 * luma(planes) + 0.5)
+    whitened = kept * planes + (1 - kept) * jnp.maximum(planes, 1.5 * filters.luma(planes) + 0.5)
     return whitened + flakes + flakes[:, ::-1, ::-1]
 
 
@@ -52,7 +46,7 @@ def frost(key: jax.Array, planes: jax.Array, severity: Severity) -> jax.Array:
     tiled = np.pad(pane, ((0, height), (0, width)), mode="wrap")
     low, high = FROST_DEVIATIONS
     ice = (low + strength * (high - low)) * jax.lax.dynamic_slice(tiled, corner, (height, width))
-    return kept * planes + added * jnp.clip(paint(FROST_COLOUR, planes) + ice, 0, 1)
+    return kept * planes + added * jnp.clip(filters.paint(FROST_COLOUR, planes) + ice, 0, 1)
 
 
 @functools.cache

@@ -49,7 +49,7 @@ def _plain(
     strides: Pair = (1, 1),
     dilation: Pair = (1, 1),
 ) -> jax.Array:
-    """`pad` zeros come before the images, and after them as many as give outputs of `size`."""
+    """XLA's convolution, with `pad` zeros before the images and enough after to give `size`."""
     reach = (np.array(size) - 1) * strides + (np.array(kernel.shape[:2]) - 1) * dilation + 1
     padding = [(pad, int(after)) for after in reach - pad - images.shape[1:3]]
     layout = ("NHWC", "HWIO", "NHWC")
@@ -62,9 +62,8 @@ def _fastest(stride: int, pad: int, size: Pair, images: jax.Array, kernel: jax.A
     if wide and stride == 1 and len(kernel) == 3:
         transformed = winograd.transformed(kernel)
         count, height, width, inputs = images.shape
-        groups = images.reshape(
-            -1, _group(count, 32 * inputs / (height * width)), height, width, inputs
-        )
+        group = _group(count, 32 * inputs / (height * width))
+        groups = images.reshape(-1, group, height, width, inputs)
         outputs = jax.lax.map(lambda x: winograd.convolve(x, transformed, pad), groups)
     else:
         pixels = _pixels_together(size, kernel.shape[-1])
@@ -84,7 +83,7 @@ def _pixels_together(size: Pair, channels: int) -> int:
 
 
 def _spread(kernel: jax.Array, stride: int, pixels: int) -> jax.Array:
-    """A copy of the kernel for each pixel, moved to its place, side by side in the outputs."""
+    """Widen the kernel so that one step gives `pixels` neighbouring outputs, as channels."""
     moves = [(stride * x, stride * (pixels - 1 - x)) for x in range(pixels)]
     return jnp.concatenate([jnp.pad(kernel, ((0, 0), x, (0, 0), (0, 0))) for x in moves], axis=-1)
 
@@ -102,19 +101,17 @@ def _backward(
     stride: int, pad: int, size: Pair, saved: tuple[jax.Array, jax.Array], gradient: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     images, kernel = saved
-    return (
-        _to_images(stride, pad, images.shape, kernel, gradient),
-        _to_kernel(stride, pad, images, kernel, gradient),
-    )
+    to_images = _input_gradient(stride, pad, images.shape, kernel, gradient)
+    return to_images, _kernel_gradient(stride, pad, images, kernel, gradient)
 
 
 _arranged.defvjp(_forward, _backward)
 
 
-def _to_images(
+def _input_gradient(
     stride: int, pad: int, shape: tuple[int, ...], kernel: jax.Array, gradient: jax.Array
 ) -> jax.Array:
-    """Each place in a stride × stride block of pixels has its own share of the mirrored kernel."""
+    """The transposed convolution, as a forward one with outputs for a stride × stride block."""
     count, height, width, inputs = shape
     before = (len(kernel) - 1 - pad) // stride
     taps = before + 1 + (pad + stride - 1) // stride
@@ -129,10 +126,10 @@ def _to_images(
     return pixels.reshape(count, rows * stride, columns * stride, inputs)[:, :height, :width]
 
 
-def _to_kernel(
+def _kernel_gradient(
     stride: int, pad: int, images: jax.Array, kernel: jax.Array, gradient: jax.Array
 ) -> jax.Array:
-    """Channels and examples change places, and the gradient serves as the kernel."""
+    """A forward convolution of the images with `gradient`, channels and examples swapped."""
     count, rows, columns, outputs = gradient.shape
     pixels = _pixels_together((rows, columns), outputs)
     spread, gather = jax.vjp(functools.partial(_spread, stride=stride, pixels=pixels), kernel)
