@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from shiftbench.core.errors import InputError, check_kind, check_number
+from shiftbench.core.set_kinds import SetKind
 from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
 
 Transform = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
@@ -70,8 +71,11 @@ class GeneratedShift:
     def test_sets(self, name: str, data: Dataset, severities: Sequence[int]) -> list["TestSet"]:
         if self.kind:
             data.task.require(f"shift={name}", self.kind)
-        levels = [(x, float(self.amounts[x - 1])) for x in severities]
-        return [TestSet(name, data.test, *x, self.unit, self.transform, self.suite) for x in levels]
+        amounts = {severity: float(self.amounts[severity - 1]) for severity in severities}
+        return [
+            TestSet(name, data.test, severity, amount, self.unit, self.transform, self.suite)
+            for severity, amount in amounts.items()
+        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +91,10 @@ class TestSet:
     unit: str = ""
     transform: Transform | None = None
     suite: str = ""
+
+    @property
+    def kind(self) -> SetKind:
+        return SetKind.of(self.name)
 
     def batch(self, start: int, size: int, spread: Spread = operator.call) -> jax.Array:
         """Float32 inputs [size, ...], padded with the last example so that one shape compiles.

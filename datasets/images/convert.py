@@ -28,17 +28,14 @@ def check_settings(size: int | None, mirrorable: bool, split_seed: int) -> None:
     check_count("dataset.split_seed", split_seed, min_value=0, max_value=2**32 - 1)
 
 
-def common_size(sizes: Sequence[Shape], size: int | None) -> Shape:
-    """The (height, width) to resize to: `size`, the one small size of all, or a square."""
-    if size is None and len(set(sizes)) == 1 and max(sizes[0]) <= MAX_KEPT_SIDE:
-        return sizes[0]
-    side = size or min(COMMON_SIDE, int(np.median(np.min(sizes, axis=1))))
-    return side, side
-
-
 def common_shape(forms: Sequence[Form], size: int | None) -> Shape:
+    """The (H, W, C) to convert all pictures to: a square, unless they share one small size."""
     sizes, grey = zip(*forms, strict=True)
-    return *common_size(sizes, size), 1 if all(grey) else 3
+    channels = 1 if all(grey) else 3
+    if size is None and len(set(sizes)) == 1 and max(sizes[0]) <= MAX_KEPT_SIDE:
+        return *sizes[0], channels
+    side = size or min(COMMON_SIDE, int(np.median(np.min(sizes, axis=1))))
+    return side, side, channels
 
 
 def from_array(array: np.ndarray, where: str) -> np.ndarray:

@@ -43,8 +43,7 @@ class Perturbation:
     def severities(self) -> int:
         return len(self.amounts)
 
-    @staticmethod
-    def suits(task: Task) -> bool:
+    def suits(self, task: Task) -> bool:
         return task.kind == "text"
 
     @staticmethod
@@ -63,8 +62,7 @@ class FeatureNoise(Perturbation):
 
     unit, needs = "σ", "a table with numeric columns"
 
-    @staticmethod
-    def suits(task: Task) -> bool:
+    def suits(self, task: Task) -> bool:
         return task.numbers > 0
 
     @staticmethod
@@ -78,8 +76,7 @@ class UnseenCategories(Perturbation):
 
     needs = "a table with categorical columns"
 
-    @staticmethod
-    def suits(task: Task) -> bool:
+    def suits(self, task: Task) -> bool:
         return task.kind == "table" and bool(task.categories)
 
     @staticmethod

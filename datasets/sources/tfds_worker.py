@@ -85,7 +85,7 @@ def _decode(builder: Any, keys: tuple[str, str], request: DecodeRequest, folder:
         raise InputError(f"its splits are {', '.join(builder.info.splits)}; none is train or test.")
     height, width, channels = builder.info.features[keys[0]].shape
     size = (height, width) if height and width else (convert.MAX_SIDE, convert.MAX_SIDE)
-    shape = *convert.common_size([size], request.size), 1 if channels == 1 else 3
+    shape = convert.common_shape([(size, channels == 1)], request.size)
     splits = {"test": present[0]} if request.only_test else {x: x for x in present}
     for part, split in splits.items():
         # A test split whose labels are secret is of use only as an OOD set.

@@ -70,8 +70,7 @@ def _gated(cell: jax.Array, gates: jax.Array) -> State:
     """
     terms = np.repeat([[0.5, 0.5, 0.5, 1], [0, 0.5, 0, 0]], cell.shape[1], axis=1)
     scale, shift = jnp.asarray(terms, gates.dtype)
-    input_gate, forget_gate, output_gate, new = jnp.split(
-        jnp.tanh(scale * gates + shift), 4, axis=1
-    )
+    squashed = jnp.tanh(scale * gates + shift)
+    input_gate, forget_gate, output_gate, new = jnp.split(squashed, 4, axis=1)
     cell = (1 + forget_gate) / 2 * cell + (1 + input_gate) / 2 * new
     return cell, (1 + output_gate) / 2 * jnp.tanh(cell)
