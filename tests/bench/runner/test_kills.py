@@ -22,7 +22,8 @@ from shiftbench.cli.main import main
 from shiftbench.core import atomic, devices
 from shiftbench.methods.inference import evaluator
 from shiftbench.methods.training import loop
-from shiftbench.runner import sweep
+from shiftbench.runner import identity, plan, sweep
+from shiftbench.store import keys
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +36,9 @@ FORK = multiprocessing.get_context("fork")
 
 def observed(arguments, log, prepare, on_event):
     """The command line, noting each piece of work in `log` and its messages beside it."""
+    # Keys follow the code that is loaded, so it is hashed before any of it is patched.
+    keys.fingerprint(identity.SHARED_CODE)
+    plan.begin_request = lambda: None
     prepare()
     sys.stdout = sys.stderr = log.with_suffix(".txt").open("w", buffering=1)
     lines = log.open("w", buffering=1)
@@ -192,7 +196,7 @@ def test_four_processes_do_each_piece_of_work_once(undisturbed, tmp_path):
     assert not list(tmp_path.glob("results/cache/claims/*"))
 
 
-def test_a_process_waits_for_a_claim_until_its_holder_dies(undisturbed, tmp_path, capsys):
+def test_a_process_waits_for_a_lock_until_its_holder_dies(undisturbed, tmp_path, capsys):
     training_now, waiting = FORK.Event(), FORK.Event()
 
     def stall(stage):
@@ -212,7 +216,7 @@ def test_a_process_waits_for_a_claim_until_its_holder_dies(undisturbed, tmp_path
         assert set(shiftbench.load_results().seed) == {1}
     finally:
         holder.process.kill()
-    assert "Waiting for another process to train deterministic, seed 0" in other.end().said()
+    assert "another process to train deterministic epochs=30, seed 0" in other.end().said()
     assert_same(tmp_path / "results", undisturbed)
 
 
