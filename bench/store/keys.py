@@ -161,6 +161,8 @@ class _Walk:
             case _ if jax and isinstance(value, jax.Array):
                 is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
                 return self.describe(np.asarray(jax.random.key_data(value) if is_key else value))
+            case _ if jax and isinstance(value, jax.numpy.ufunc):
+                return value.__name__
             case bytes():
                 return f"#{hashlib.sha256(value).hexdigest()[:12]}"
             case tuple() | list():
