@@ -4,6 +4,7 @@
 environment while it runs, so it is traced, and the program that results is hashed too.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,6 +30,7 @@ from shiftbench.store.keys import (
     fingerprint,
     flatten,
     key,
+    nonce,
     per_request,
 )
 from shiftbench.store.migration import data_hash
@@ -65,7 +67,11 @@ def test_set_key(test_set: TestSet) -> str:
 def inputs_hash(experiment: Experiment, data: Dataset, test_set: TestSet) -> str:
     """Equal for the test sets that tables may put on one line."""
     examples = experiment.pooled_as(data) or test_set.split
-    return f"#{digest([describe(examples), fingerprint(test_set.transform).code])[:6]}"
+    shift, parts = fingerprint(test_set.transform), [describe(examples)]
+    if shift.custom:  # What it does to a few examples, coarsely enough to agree between machines.
+        shifted = np.asarray(test_set.batch(0, 8), np.float64)
+        parts.append(f"{np.abs(shifted).mean():.3g} {shifted.std():.3g}")
+    return f"#{digest([parts, shift.code])[:6]}"
 
 
 def run_of(experiment: Experiment, data: Dataset, predictor: str, *, trains: bool) -> runs.Run:
@@ -84,7 +90,7 @@ def run_of(experiment: Experiment, data: Dataset, predictor: str, *, trains: boo
     provenance = runs.provenance() | {"device": devices.device_name()}
     if trains and not data.resplits:
         programs = dict.fromkeys(x.program() for x in experiment.method.recipes(recipe.program()))
-        if any(traced := [_training_hash(program, data) for program in programs]):
+        if any(traced := [_training_hash(x, data).partition(" ")[0] for x in programs]):
             # Programs can be compared only where one version of JAX made them for one device.
             code[digest([settings, labels.method, versions(), provenance["device"]])] = digest(
                 traced
@@ -111,7 +117,7 @@ def weights_hash(
     """Equal for the predictions that may stand in one run."""
     parts = [jax.tree.leaves([(x.network, x.collected) for x in trained])]
     if has_custom_predictor(method) and not isinstance(predictor, evaluator.Untraceable):
-        arrays, structure = jax.tree.flatten(predictor)
+        arrays, structure = evaluator.flatten(predictor)
         inputs = jax.ShapeDtypeStruct((2, *data.task.shape), np.float32)
         program = _program_hash(lambda f, x: f(x).pool(), predictor, inputs)
         _forget_if_changed((structure, data.task, *map(np.shape, arrays)), program)
@@ -157,7 +163,9 @@ def _shift_hash(transform: Transform | None, shape: tuple[int, ...]) -> str:
 
 def _program_hash(function: Callable[..., Any], *arguments: Any) -> str:
     """Of the lowered program, with its constants. The new lambda gets past JAX's own caches."""
-    return digest(jax.jit(lambda *given: function(*given)).lower(*arguments).as_text())
+    text = jax.jit(lambda *given: function(*given)).lower(*arguments).as_text()
+    # No hash can vouch for a call back into Python.
+    return f"callback {nonce()}" if re.search(r"custom_call @\w*python", text) else digest(text)
 
 
 def _forget_if_changed(part: Any, state: str) -> None:

@@ -16,6 +16,7 @@ from shiftbench.scoring import rows
 from shiftbench.scoring.assess import Assessor, Scorable
 from shiftbench.store import failures, training_log, worst_examples
 from shiftbench.store.cache import CacheMiss, Cost
+from shiftbench.store.keys import describe, digest, fingerprint
 from shiftbench.store.runs import Row
 
 
@@ -31,17 +32,13 @@ def unpredicted(job: Job) -> list[str]:
 
 def record(job: Job) -> None:
     """Measure the missing rows, and record the job as the run's latest request."""
-    validation, clean, *others = job.sets
+    _, clean, *others = job.sets
     stored = _stored_rows(job)
     if stored.keys() >= {clean, *others}:
         weights = job.folder.requests()[-1].weights
     else:
         try:
-            weights = _cached(job, validation)[1].weights
-            keep_rows_of(job, weights)
-            stored = _stored_rows(job)
-            missing = [key for key in (clean, *others) if key not in stored]
-            stored |= {row["test_set"]: row for row in _measure(job, missing)}
+            weights, stored = _measure(job)
         except CacheMiss:
             for key in job.sets:  # Remove all damaged files, so that one retry makes them all.
                 with contextlib.suppress(CacheMiss):
@@ -57,7 +54,7 @@ def record(job: Job) -> None:
 def keep_rows_of(job: Job, weights: str) -> None:
     """Take the rows that other weights predicted out of the tables. Their files stay."""
     requests = job.folder.requests()
-    if requests and requests[-1].weights != weights:
+    if requests and not requests[-1].weights.startswith(weights):
         labels = job.run.labels
         progress.say(
             f"{labels.method}, seed {labels.seed}, predicts with other weights than before, so its "
@@ -77,16 +74,23 @@ def _stored_rows(job: Job) -> dict[str, Row]:
     }
 
 
-def _measure(job: Job, keys: list[str]) -> list[Row]:
+def _measure(job: Job) -> tuple[str, dict[str, Row]]:
+    """The hash of the job's weights, and its rows with the missing ones measured."""
     validation, clean = (_predicted(job, key) for key in list(job.sets)[:2])
     if job.recipes:
         _check_converged(validation.predictions, job)
-    if clean.key in keys:
-        atomic.remove(job.folder.examples_file(worst_examples.stored_as(clean.key)))
     references = validation.predictions, clean.predictions
     assessor = Assessor(job.experiment.calibrator, job.experiment.metrics, *references)
-    sets = (clean if key == clean.key else _predicted(job, key) for key in keys)
-    return list(rows.measure(job.folder, assessor, sets))
+    weights = _cached(job, validation.key)[1].weights
+    if fingerprint(job.experiment.calibrator).custom:
+        weights += digest(describe(assessor.evidence(clean.predictions).outcomes.arrays()))
+    keep_rows_of(job, weights)
+    stored = _stored_rows(job)
+    missing = [key for key in list(job.sets)[1:] if key not in stored]
+    if clean.key in missing:
+        atomic.remove(job.folder.examples_file(worst_examples.stored_as(clean.key)))
+    sets = (clean if key == clean.key else _predicted(job, key) for key in missing)
+    return weights, stored | {x["test_set"]: x for x in rows.measure(job.folder, assessor, sets)}
 
 
 def _cached(job: Job, key: str) -> tuple[Distribution, Cost]:

@@ -24,7 +24,7 @@ RESERVED = POOLED_SCORES | {
     *("run", "dataset", "network", "method", "calibrator", "variant", "seed", "renew"),
     *("shift", "severity", "amount", "unit", "suite", "examples", "inputs", "test_set"),
     *("parameters", "passes", "train_seconds", "predict_seconds", "device"),
-    *("settings", "data", "code", "command", "time", "stamp", "measured", "metric_info"),
+    *("settings", "data", "code", "command", "time", "stamp", "measured", "columns", "metric_info"),
     *("log_probs", "moments", "predicted", "doubt", "scores", "labels", "std"),
 }
 """The columns and stored arrays that a user's score, fitted value or metric must not replace."""
@@ -54,19 +54,28 @@ class Assessor:
 
     def assess(self, test_set: Scorable) -> tuple[PerExample, dict[str, float]]:
         """What happened on each example, and the metrics with the calibrator's fitted scalars."""
+        outcomes, columns, _ = self.assess_by_metric(test_set)
+        return outcomes, columns
+
+    def assess_by_metric(
+        self, test_set: Scorable
+    ) -> tuple[PerExample, dict[str, float], dict[str, list[str]]]:
+        """The same, and the names of the columns that each of `metrics` gave."""
         evidence = self.evidence(test_set)
         columns = evidence.outcomes.summary()
         if evidence.predictions is not None:
             columns |= detection.two_class_auc(evidence.predictions)
         if evidence.clean is not None:
             columns |= detection.ood_auroc(evidence.clean, evidence.outcomes)
-        for name, metric in self.metrics.items():
-            prefix = name if name.isidentifier() else "metric"
-            columns |= rename_clashes(metric(evidence), {*RESERVED, *columns}, prefix=prefix)
         if self.fitted:
             scalars = fitted_scalars(self.fitted)
             columns |= rename_clashes(scalars, {*RESERVED, *columns}, prefix="calibrator")
-        return evidence.outcomes, columns
+        names = {}
+        for name, metric in self.metrics.items():
+            prefix = name if name.isidentifier() else "metric"
+            own = rename_clashes(metric(evidence), {*RESERVED, *columns}, prefix=prefix)
+            columns, names[name] = columns | own, list(own)
+        return evidence.outcomes, columns, names
 
     def evidence(self, test_set: Scorable) -> Evidence[Distribution, PerExample]:
         if test_set is self.clean:

@@ -23,7 +23,7 @@ class Predicted:
 
 
 def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) -> Iterator[Row]:
-    """Yield a row for each set, one set at a time. Other columns of a stored row are kept."""
+    """Yield a row for each set, one set at a time. A stored row's other metrics are kept."""
     common: Row = {}
     if isinstance(assessor.validation, BlockedPredictions):
         common["val_nll"] = assessor.cross_fitted_nll()
@@ -31,11 +31,15 @@ def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) ->
         folder.put_examples(VALIDATION, arrays)
     stored, keys = folder.rows(), metric_keys(dict(assessor.metrics))
     for item in sets:
-        outcomes, columns = assessor.assess(item.predictions)
+        outcomes, columns, names = assessor.assess_by_metric(item.predictions)
         folder.put_examples(item.key, outcomes.arrays())
         before = stored.get(item.key, {})
+        earlier = before.get("columns", {})
+        outdated = {column for name in names for column in earlier.get(name, ())}
+        before = {column: value for column, value in before.items() if column not in outdated}
         measured = before.get("measured", {}) | keys
         identity = {"test_set": item.key, "examples": len(outcomes.predicted), "measured": measured}
+        identity["columns"] = earlier | names
         if declared := before.get("metric_info", {}) | _declarations(assessor):
             identity["metric_info"] = declared
         yield before | identity | columns | item.about | common

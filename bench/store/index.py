@@ -69,23 +69,27 @@ def _state(record: os.DirEntry[str]) -> tuple[str, int, int]:
 
 def _rows(folder: RunFolder, stamp: str) -> list[Row]:
     run, requests = folder.run(), folder.requests()
-    measured = [row.get("measured", {}) for request in requests for row in request.rows]
-    metrics = {f"metric {name}": code for each in measured for name, code in each.items()}
     # The data's hash stands for the settings that loaded it, whose paths differ between machines.
     settings = {name: x for name, x in run.settings.items() if not name.startswith("dataset.")}
     about = vars(run.labels) | {
         "run": folder.path.name,
         "settings": json.dumps(settings, sort_keys=True),
         "data": settings.get("data", ""),
-        "code": json.dumps(run.code | metrics, sort_keys=True),
+        "code": json.dumps(run.code, sort_keys=True),
         "stamp": stamp,
     }
     return [
         {"inputs": None}
-        | {name: value for name, value in row.items() if name != "measured"}
+        | {name: value for name, value in row.items() if name != "columns"}
+        | {"measured": _measured(row)}
         | ({"metric_info": json.dumps(row["metric_info"])} if "metric_info" in row else {})
         | about
         | {"time": request.time, "command": request.command or run.command}
         for request in requests
         for row in request.rows
     ]
+
+
+def _measured(row: Row) -> str:
+    """The hash and the columns of each optional metric in the row, as JSON."""
+    return json.dumps({x: [row["measured"][x], own] for x, own in row.get("columns", {}).items()})

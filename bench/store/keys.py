@@ -13,7 +13,9 @@ import enum
 import functools
 import hashlib
 import importlib.util
+import inspect
 import json
+import logging
 import os
 import pkgutil
 import re
@@ -36,6 +38,8 @@ UNDESCRIBED = {"described": False}
 
 BOOKKEEPING = re.compile(r"_.*_|_[a-z]+__.*|_abc_impl|_is_(runtime_)?protocol|_field_defaults")
 """The attributes that Python and Flax add to classes and modules."""
+
+OUTPUT = re.compile(r"(^|_)(log|out|output|save|cache)_?(dir|folder|file|path|to)$")
 
 MAX_HASHED_BYTES = 2**30
 """A larger file or folder in a setting counts by sizes and times instead of its content."""
@@ -139,6 +143,10 @@ class _Walk:
         self.within.append(value)
         try:
             return self._described(value)
+        except Exception:  # Such as a lock: as a setting, it is never answered from the cache.
+            if not self.package:
+                self.libraries.add(f"{nonce()} {id(value)}")
+            return type(value).__name__
         finally:
             self.within.pop()
 
@@ -149,12 +157,12 @@ class _Walk:
                 self.hidden.append(self.describe(value.value))
                 return f"{self.describe(type(value))}.{value.name}"
             case str() | Path():
-                return self._text(str(value))
+                return self._text(value)
             case Split():
                 return value.fingerprint
-            case np.number() | np.bool():
+            case np.number() | np.bool() if value.itemsize <= 8:
                 return self.describe(value.item())
-            case np.ndarray() if not value.dtype.hasobject:
+            case np.ndarray() if type(value) in (np.ndarray, np.memmap) and value.dtype != object:
                 content = hashlib.sha256(f"{value.dtype}{value.shape}".encode())
                 content.update(value.ravel().view(np.uint8).data)
                 return f"#{content.hexdigest()[:12]}"
@@ -163,6 +171,8 @@ class _Walk:
                 return self.describe(np.asarray(jax.random.key_data(value) if is_key else value))
             case _ if jax and isinstance(value, jax.numpy.ufunc):
                 return value.__name__
+            case logging.Logger():
+                return "logger"
             case bytes():
                 return f"#{hashlib.sha256(value).hexdigest()[:12]}"
             case tuple() | list():
@@ -172,7 +182,7 @@ class _Walk:
                 return [self.describe(item) for item in sorted(value, key=repr)]
             case dict() | types.MappingProxyType():
                 names = [x if type(x) is str else repr(self.describe(x)) for x in value]
-                self.hidden.append(names)
+                self.hidden += [names, self.describe(getattr(value, "default_factory", None))]
                 return dict(zip(names, map(self.describe, value.values()), strict=True))
             case functools.partial():
                 return self.describe([value.func, value.args, value.keywords])
@@ -182,14 +192,22 @@ class _Walk:
                 return self._code(value)
             case _ if dataclasses.is_dataclass(value):
                 names = [x.name for x in dataclasses.fields(value) if x.metadata != UNDESCRIBED]
-                fields = {name: self.describe(getattr(value, name)) for name in names}
+                fields = {name: self._field(value, name) for name in names}
                 return {"_target_": self.describe(type(value)), **fields}
             case _ if "__wrapped__" in dir(value) and not self.follows(_package(type(value))):
                 return self._unwrapped(value)
         return self._object(value)
 
-    def _text(self, text: str) -> str:
+    def _field(self, owner: Any, name: str) -> Any:
+        """A setting that says where output goes is no input, whatever lies there."""
+        value = getattr(owner, name, None)
+        if isinstance(value, str | Path) and OUTPUT.search(name):
+            return Path(value).name
+        return self.describe(value)
+
+    def _text(self, value: str | Path) -> str:
         """A user's own setting may name a file. In code, a path counts without its folders."""
+        text = str(value)
         if self.package:
             return _without_place(text)
         owners = [
@@ -197,9 +215,9 @@ class _Walk:
             for x in self.within
             if dataclasses.is_dataclass(x) or isinstance(x, functools.partial)
         ]
-        if self.files and owners and _package(type(owners[-1])) != "shiftbench":
-            return _named_file(Path(text)) or text
-        return text
+        is_users = self.files and owners and _package(type(owners[-1])) != "shiftbench"
+        is_word = isinstance(value, str) and not re.search(r"[./\\]", text)
+        return text if is_word or not is_users else _named_file(Path(text)) or text
 
     def _code(self, value: Any) -> str:
         package = _package(value)
@@ -210,9 +228,11 @@ class _Walk:
             if is_local and not self.package:
                 return f"{value.__name__}#{_definition(value).digest[:8]}"
             return "module" if is_module else value.__name__
-        place = "" if is_module or package in sys.stdlib_module_names else value.__module__
+        is_wrapper = "__wrapped__" in vars(value) and not isinstance(value, type)
+        is_placed = not (is_module or is_wrapper or package in sys.stdlib_module_names)
+        place = value.__module__ if is_placed else ""
         self.libraries.add(f"{place} {value.__name__} {library_version(package)}")
-        if "__wrapped__" in vars(value) and not isinstance(value, type):
+        if is_wrapper:
             return self._unwrapped(value)
         if is_local:  # Such as an optimiser or an initialiser, with its settings in its closure.
             return f"{value.__name__}#{digest(self.describe(_closure(value)))[:8]}"
@@ -225,24 +245,20 @@ class _Walk:
         return self.package in (None, package) or library_version(package) is None
 
     def _unwrapped(self, value: Any) -> Any:
-        """A jitted or cached function, with the rules of a custom derivative."""
-        rules = (getattr(value, name, None) for name in ("fwd", "bwd", "jvp"))
-        for rule in rules:
+        """A jitted or cached function, with its rules for derivatives or for other types."""
+        rules = [getattr(value, name, None) for name in ("fwd", "bwd", "jvp")]
+        for rule in (*rules, *getattr(value, "registry", {}).values()):
             if rule and self.follows(_package(rule)):
                 self.hidden.append(self.describe(rule))
         return self.describe(value.__wrapped__)
 
     def _object(self, value: Any) -> str:
         """Any other object counts by what `copy` would take of it."""
+        state = value.__reduce_ex__(2)
+        if not isinstance(state, str):
+            state = [*state[:3], *(list(items or ()) for items in state[3:5])]
         inner = _Walk(self.package or "shiftbench", within=self.within)
-        try:
-            state = value.__reduce_ex__(2)
-            if not isinstance(state, str):
-                state = [*state[:3], *(list(items or ()) for items in state[3:5])]
-            inner.hidden.append(inner.describe(state))
-        except Exception:  # A lock or a file: as a setting, it is never answered from the cache.
-            if not self.package:
-                self.libraries.add(f"{_nonce()} {id(value)}")
+        inner.hidden.append(inner.describe(state))
         self.definitions += inner.definitions
         self.libraries |= inner.libraries
         return f"{getattr(value, '__name__', type(value).__name__)}#{inner.digest[:8]}"
@@ -282,10 +298,14 @@ def _add_function(walk: _Walk, function: types.FunctionType) -> None:
         while rest and isinstance(value, types.ModuleType) and walk.follows(_package(value)):
             value = getattr(value, rest.pop(0), None)
         read.append(value)
-        walk.hidden.append([walk.describe(value), *rest])
-    bound = [_closure(function), function.__defaults__, function.__kwdefaults__]
+        is_state = first in syntax.written and isinstance(value, dict | list | int | float | None)
+        walk.hidden.append(first if is_state else ".".join([str(walk.describe(value)), *rest]))
+    attributes = {x: y for x, y in vars(function).items() if not x.startswith("_")}
+    bound = [_closure(function), function.__defaults__, function.__kwdefaults__, attributes]
     walk.hidden += [syntax.digest, walk.describe(bound)]
-    if walk.package != "shiftbench" and re.search("load|read", " ".join(code.co_names)):
+    if walk.package != "shiftbench" and re.search(
+        "load|read|fromfile|fromtxt|memmap", " ".join(code.co_names)
+    ):
         named = [x for x in (*syntax.literals, *read) if isinstance(x, str | Path)]
         folders = [Path(), Path(code.co_filename).parent, *map(Path, named)]
         paths = (folder / name for name in named for folder in folders)
@@ -305,9 +325,11 @@ def _imported(name: str, function: types.FunctionType, walk: _Walk) -> Any:
 
 def _is_written(method: Any, walk: _Walk) -> bool:
     """Whether a special method stands in the source, and was not made by `dataclasses`."""
+    method = inspect.unwrap(method)
     return (
         isinstance(method, types.FunctionType)
         and walk.follows(_package(method))
+        and method.__name__ != "__repr__"
         and not method.__code__.co_qualname.startswith("__create_fn__")
     )
 
@@ -348,5 +370,6 @@ def _named_file(path: Path) -> str:
 
 
 @per_request
-def _nonce() -> str:
+def nonce() -> str:
+    """Text for the key of what cannot be hashed, which no later request will have."""
     return uuid.uuid4().hex

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 FORMAT_1 = "format 1"
 """What stands for shiftbench's own code in such a run."""
 
+RENAMED = {
+    ("train._target_", "Training"): "TrainSettings",
+    ("method._target_", "Foreign"): "ExternalModel",
+}
+
 DATA_TAGS = {
     "Dataset": "shiftbench.datasets.dataset.Dataset",
     "Task": "shiftbench.datasets.dataset.Task",
@@ -39,8 +44,7 @@ def upgraded(run: "Run") -> "Run":
         name: value.rpartition(".")[2] if name.endswith("._target_") else value
         for name, value in run.settings.items()
     }
-    if "train._target_" in settings:
-        settings["train._target_"] = "TrainSettings"
+    settings |= {name: now for (name, was), now in RENAMED.items() if settings.get(name) == was}
     if settings.get("train.precision") == "auto":
         on_cpu = run.provenance["device"].endswith("cpu")
         settings["train.precision"] = "float32" if on_cpu else "bfloat16"

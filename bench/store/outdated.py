@@ -19,6 +19,7 @@ OLDER = re.compile(r" ?\bcode=older\S*")
 """What a variant ends in where its other seeds have other code."""
 
 NO_COMMAND = "the command or Python call that made it"
+NO_RENEWAL = "delete these, whose files or defaults have changed since"
 
 
 def current(rows: pd.DataFrame) -> pd.DataFrame:
@@ -37,9 +38,13 @@ def current(rows: pd.DataFrame) -> pd.DataFrame:
     # Format 1 hashed other things into `inputs`, so it cannot be compared with today's.
     inputs = rows.inputs.mask(rows.code.str.contains(migration.FORMAT_1), newest)
     is_older = (rows.run.map(runs.older) != "") | (inputs.notna() & (inputs != newest))
-    renew = rows.command.replace("", NO_COMMAND).where(is_older)
-    rows = rows.assign(variant=rows.run.map(_variants(runs)), inputs=inputs, renew=renew)
-    return rows.drop(columns=["settings", "data", "code", "command", "time", "stamp"])
+    is_past = runs.duplicated([*FAMILY, "seed", "command"], keep="last") & (runs.command != "")
+    renew = rows.command.replace("", NO_COMMAND).mask(rows.run.map(is_past), NO_RENEWAL)
+    variant = rows.run.map(_variants(runs))
+    rows = _one_kind_of_metric(
+        rows.assign(variant=variant, inputs=inputs, renew=renew.where(is_older))
+    )
+    return rows.drop(columns=["settings", "data", "code", "command", "time", "stamp", "measured"])
 
 
 def renewals(results: pd.DataFrame, results_dir: Path | None) -> list[str]:
@@ -53,9 +58,22 @@ def renewals(results: pd.DataFrame, results_dir: Path | None) -> list[str]:
         seeds = "seed=" + ",".join(map(str, sorted(rows.seed.unique())))
         if command == NO_COMMAND:
             commands.append(f"repeat {command}: {method}, {seeds}")
+        elif command == NO_RENEWAL:
+            commands.append(f"{command}: runs/{', runs/'.join(rows.run.unique())}")
         else:
             commands.append(f"{command} {shlex.join([seeds, *elsewhere])}")
     return commands
+
+
+def _one_kind_of_metric(rows: pd.DataFrame) -> pd.DataFrame:
+    """Empty a metric's columns where a later seed measured it with other settings or code."""
+    for _, seeds in rows[rows.measured != "{}"].groupby([*FAMILY, "variant"]):
+        newest: dict[str, str] = {}
+        for text in seeds.measured[::-1].unique():
+            for name, (code, columns) in json.loads(text).items():
+                if newest.setdefault(name, code) != code:
+                    rows.loc[seeds.index[seeds.measured == text], columns] = float("nan")
+    return rows
 
 
 def _respelt(runs: pd.DataFrame) -> pd.Series:

@@ -90,8 +90,8 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
 
 def in_set_order(table: pd.DataFrame, *, within: tuple[str, ...] = ()) -> pd.DataFrame:
     """Clean data first, then each shift by severity, then the OOD sets."""
-    kind = set_kinds.kinds(table["shift"])
-    return table.assign(kind=kind).sort_values([*within, "kind", *SETS]).drop(columns="kind")
+    order = table[[*within, *SETS]].assign(kind=set_kinds.kinds(table["shift"]))
+    return table.iloc[order.reset_index(drop=True).sort_values([*within, "kind", *SETS]).index]
 
 
 def _declarations(rows: pd.DataFrame) -> dict[str, Any]:

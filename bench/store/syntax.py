@@ -1,7 +1,7 @@
 """A function's code as a hash of its syntax tree, and the libraries that count by their version.
 
-The hash leaves out comments, docstrings, annotations and formatting, and is the same under every
-Python. Names that the function reads are listed apart, for `keys` to look up.
+The hash leaves out comments, docstrings, annotations, formatting and logging, and is the same
+under every Python. Names that the function reads are listed apart, for `keys` to look up.
 """
 
 import ast
@@ -23,6 +23,7 @@ from shiftbench import IMPORTED_AT
 LIBRARIES = ("flax", "jax", "jaxlib", "numpy", "optax", "scipy")
 """Their versions are in every key."""
 
+LOGGING = {"print", "debug", "info", "warn", "warning"}
 NEVER_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
 
 
@@ -30,21 +31,34 @@ NEVER_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ct
 class Syntax:
     """The tree's `tokens`, and the dotted `names`, string literals and `imports` in it.
 
-    `imports` maps each name that the function itself imports to what it stands for.
+    `imports` maps each name that the function itself imports to what it stands for. `written` are
+    the names that it changes in place, such as those of counters and caches.
     """
 
     tokens: list[str] = dataclasses.field(default_factory=list)
     names: list[list[str]] = dataclasses.field(default_factory=list)
     literals: list[str] = dataclasses.field(default_factory=list)
     imports: dict[str, str] = dataclasses.field(default_factory=dict)
+    written: set[str] = dataclasses.field(default_factory=set)
 
     def add(self, node: Any) -> None:
         match node:
-            case ast.Expr(ast.Constant()):
+            case ast.Global(names):
+                self.written.update(names)
+            case ast.Subscript(ast.Name(name), _, ast.Store()):
+                self.written.add(name)
+            case ast.Call(ast.Attribute(ast.Name(name), "append" | "setdefault" | "update")):
+                self.written.add(name)
+        match node:
+            case ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
                 pass
-            case ast.Name() | ast.Attribute() if name := _dotted(node):
+            case ast.Expr(ast.Call(function)) if LOGGING.intersection(_dotted(function)[-1:]):
+                pass
+            case ast.AnnAssign(target, value=ast.expr() as value):
+                self.add(ast.Assign([target], value))
+            case ast.Name() | ast.Attribute() if dotted := _dotted(node):
                 self.tokens.append("name")
-                self.names.append(name)
+                self.names.append(dotted)
             case ast.Import(aliases):
                 for alias in aliases:
                     package = alias.name.partition(".")[0]
@@ -91,7 +105,8 @@ def _syntax_of(code: CodeType, identity: int, built_in: bool) -> Syntax:
             return syntax
     for part in _nested(code):
         constants = [x for x in part.co_consts if not isinstance(x, CodeType)]
-        syntax.tokens.append(repr((part.co_code, part.co_varnames, part.co_names, constants)))
+        texts = [sorted(map(repr, x)) if isinstance(x, frozenset) else x for x in constants]
+        syntax.tokens.append(repr((part.co_code, part.co_varnames, part.co_names, texts)))
         syntax.names += [[name] for name in part.co_names]
         syntax.literals += [x for x in constants if isinstance(x, str)]
     return syntax

@@ -60,7 +60,7 @@ def compile_predictor(
     shape = (devices.divisible(batch_shape[0]), *batch_shape[1:])
     if isinstance(predictor, Untraceable):
         return predictor.prepare(shape)
-    weights, structure = jax.tree.flatten(devices.replicate(predictor))
+    weights, structure = flatten(devices.replicate(predictor))
     own = jax.ShapeDtypeStruct((shape[0] // devices.divisible(1), *shape[1:]), np.float32)
     traced, samples = jax.make_jaxpr(lambda f, x: f(x), return_shape=True)(predictor, own)
     passes = len(samples[0])
@@ -75,6 +75,19 @@ def compile_predictor(
     )
 
 
+def flatten(predictor: Predictor) -> tuple[list[jax.Array], tuple[Any, ...]]:
+    """The weights, and the tree's structure with the class of each node.
+
+    JAX takes the structures of two dataclasses with alike fields to be equal, so one would be
+    answered with the other's compiled program.
+    """
+    weights, tree = jax.tree.flatten(predictor)
+    nodes: list[Any] = [tree]
+    for node in nodes:
+        nodes += node.children()
+    return weights, (tree, *(data[0] for node in nodes if (data := node.node_data())))
+
+
 def _largest_array(program: Jaxpr) -> int:
     """The bytes of the largest array that the program makes, inside its loops and calls too."""
     made = (x.aval for step in program.eqns for x in step.outvars)
@@ -85,7 +98,7 @@ def _largest_array(program: Jaxpr) -> int:
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def pooled(structure: Any, rows: int, weights: list[jax.Array], inputs: jax.Array) -> Distribution:
     """Predict and pool, `rows` inputs at a time on each device, to bound the memory in use."""
-    predictor = jax.tree.unflatten(structure, weights)
+    predictor = jax.tree.unflatten(structure[0], weights)
     return devices.by_rows(functools.partial(_in_parts, rows), predictor, inputs)
 
 

@@ -59,7 +59,7 @@ def step_and_predictor(data, method, network, members):
         lambda x: jax.device_put(np.ones(x.shape, x.dtype)), (outline.network, outline.collected)
     )
     trained = [loop.Trained(recipe, network, collected, 0.0) for recipe in recipes]
-    weights, structure = jax.tree.flatten(experiment.method.predictor(trained, data))
+    weights, structure = evaluator.flatten(experiment.method.predictor(trained, data))
     batch = devices.scattered((16, *data.task.shape))
     return step, lowered(evaluator.pooled, structure, 2, weights, batch)
 

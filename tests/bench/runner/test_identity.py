@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -16,9 +17,7 @@ import pytest
 from flax import struct
 
 import shiftbench
-from shiftbench.methods.method import Method
-from shiftbench.methods.objective import Objective
-from shiftbench.methods.predictions.categorical import Samples
+from shiftbench.methods import Method, Mode, Objective, Samples
 from shiftbench.methods.training import loop
 from shiftbench.runner.experiment import from_config
 from shiftbench.runner.plan import plan
@@ -175,6 +174,13 @@ def scaled_inputs(key, inputs, amount):
     return from_environment() * inputs
 
 
+def scaled_on_the_host(key, inputs, amount):
+    def scaled(values):
+        return np.float32(from_environment()) * values
+
+    return jax.pure_callback(scaled, inputs, inputs, vmap_method="expand_dims")
+
+
 @pytest.mark.parametrize(
     ("parts", "is_told_apart"),
     [
@@ -183,7 +189,8 @@ def scaled_inputs(key, inputs, amount):
         ({"method": InPrediction(from_file)}, True),
         ({"method": InPrediction(from_environment)}, False),
         ({"calibrator": InCalibration(from_environment)}, False),
-        ({"shift": {"scaled": (scaled_inputs, [1])}}, False),
+        ({"shift": {"scaled": (scaled_inputs, [1])}}, True),
+        ({"shift": {"scaled": (scaled_on_the_host, [1])}}, True),
     ],
 )
 def test_no_value_that_code_reads_is_answered_from_a_cache(monkeypatch, parts, is_told_apart):
@@ -199,7 +206,10 @@ def test_no_value_that_code_reads_is_answered_from_a_cache(monkeypatch, parts, i
     assert run(1.0) == first
     if is_told_apart:
         run(0.1, "seed=1")
-        assert shiftbench.load_results().variant.nunique() == 2
+        assert (
+            len(shiftbench.load_results().query("severity == 1").groupby(["variant", "inputs"]))
+            == 2
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -280,9 +290,50 @@ class Unchanged:
 
 def test_no_score_fitted_value_or_metric_replaces_a_column():
     plain = shiftbench.run(*SMALL).iloc[0]
-    metric = {"mine": lambda evidence: {"confidence": 9.0}}
+    metric = {"mine": lambda evidence: {"confidence": 9.0, "kind": 10.0}}
     row = shiftbench.run(*SMALL, method=Scoring(), calibrator=Unchanged(), metric=metric).iloc[0]
     kept = ["confidence", "entropy", "energy", "accuracy", "seed"]
     assert row[kept].tolist() == pytest.approx(plain[kept].tolist(), rel=1e-5)
-    own = ["score_confidence", "score_energy", "calibrator_confidence", "mine_confidence"]
-    assert row[own].tolist() == [7, 7, 8, 9]
+    own = ["score_confidence", "score_energy", "calibrator_confidence", "mine_confidence", "kind"]
+    assert row[own].tolist() == [7, 7, 8, 9, 10]
+
+
+class SoftPass(struct.PyTreeNode):
+    network: object
+
+    def __call__(self, inputs):
+        return Samples(self.network(inputs, Mode())[None] / 10)
+
+
+@dataclasses.dataclass(frozen=True)
+class Soft(Method):
+    def predictor(self, trained, data):
+        return SoftPass(trained[0].network)
+
+
+def test_predictors_with_alike_fields_do_not_share_a_program():
+    assert (
+        shiftbench.run(*SMALL).confidence[0] > shiftbench.run(*SMALL, method=Soft()).confidence[0]
+    )
+
+
+def test_rows_keep_no_column_of_an_earlier_metric_or_calibration(monkeypatch):
+    def run(scale, *settings, **parts):
+        monkeypatch.setenv("SCALE", str(scale))
+        shiftbench.run(*SMALL, *settings, calibrator=InCalibration(from_environment), **parts)
+        return shiftbench.load_results()
+
+    run(1, "severities=[1,2]", "metric=aurc", metric={"mine": lambda evidence: {"old": 1.0}})
+    table = run(1, "severities=[1,2]", metric={"mine": lambda evidence: {"new": 1.0}})
+    assert {"aurc", "old", "new"} & set(table) == {"aurc", "new"}
+    table = run(0.1)
+    assert "aurc" not in table and table.severity.tolist() == [0, 1]
+
+
+def test_a_metrics_other_settings_split_no_seeds_and_are_not_pooled():
+    for seed, coverage in enumerate((0.9, 0.8)):
+        settings = "metric=conformal", f"metric.conformal.coverage={coverage}", f"seed={seed}"
+        shiftbench.run(*SMALL, *settings)
+    table = shiftbench.load_results()
+    assert table.variant.nunique() == 1 and "renew" not in table
+    assert (table.lac_size.notna() == (table.seed == 1)).all()

@@ -25,18 +25,24 @@ from shiftbench.store.keys import begin_request, describe, fingerprint, key
 HELPER = """
 SCALE = 2
 TABLE = {"a": [1, 2]}
+CALLS = []
+log = __import__("logging").getLogger(__name__)
 def scaled(x, by=3):
+    doubled = 2
+    CALLS.append(log)
     return SCALE * by * x + TABLE["a"][0]
 def unused():
     return 1
 """
 MAIN = """
 import dataclasses
+import functools, jax
 import numpy as np
 from PACKAGE.helper import scaled
 @dataclasses.dataclass(frozen=True)
 class Mine:
     _offset = 5
+    @functools.partial(jax.jit, static_argnums=0)
     def __call__(self, x):
         from PACKAGE import late
         return np.exp(scaled(x)) + self.size + late.VALUE
@@ -78,6 +84,9 @@ def load(tmp_path, monkeypatch):
         [("(x, by=3)", "(\n    x: float,\n    by: int = 3,\n) -> float")],
         [('TABLE["a"][0]', "(\n        TABLE['a'][0])")],
         [("return 1", "return 2")],
+        [("by=3):", "by=3):\n    print(START)"), ("SCALE = 2", "SCALE = 2\nSTART = id(object())")],
+        [("doubled = 2", "doubled: int = 2")],
+        [("CALLS = []", "CALLS = [1, 1]")],
         [("import dataclasses", "import dataclasses, rich")],
         [("import numpy as np", "import numpy"), ("np.exp", "numpy.exp")],
         [("PACKAGE.helper import scaled", ". import helper"), ("(scaled(", "(helper.scaled(")],
@@ -151,6 +160,8 @@ def times(factor):
         lambda n: (jnp.float32, jnp.bfloat16)[n - 1],
         lambda n: functools.partial(max, n),
         lambda n: pd.Series([0], name=n),
+        lambda n: np.ma.array([1, 2], mask=[0, n - 1]),
+        np.longdouble,
         optax.adam,
         times,
         Plain,
@@ -176,6 +187,15 @@ def test_a_file_in_a_setting_counts_by_content_wherever_it_lies(tmp_path, named)
 @pytest.mark.parametrize("text", ["", ".", "/", "a\0b", "x" * 9999, "~nobody"])
 def test_text_that_names_no_file_stays_text(text):
     assert describe(Setting(text))["value"] == text
+
+
+def test_a_bare_word_or_a_place_for_output_is_no_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    logged = dataclasses.make_dataclass("Logged", ["prior", "log_dir"])("data", "./data")
+    before = describe(logged)
+    Path("data").mkdir()
+    begin_request()
+    assert describe(logged) == before
 
 
 def test_what_cannot_be_described_is_never_cached():
