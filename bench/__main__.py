@@ -12,7 +12,7 @@ from shiftbench.cli.main import main as run_command
 def main() -> int:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("shiftbench"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    gc.set_threshold(200_000)  # Importing JAX would otherwise spend a fifth of its time here.
+    gc.disable()  # Until `startup.resume_collector`.
     status = run_command()
     gc.freeze()  # Or Python would search all that is left for cycles before it exits.
     return status

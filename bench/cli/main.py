@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from shiftbench.cli import compile_cache, signals
+from shiftbench.cli import compile_cache, signals, startup
 from shiftbench.core.errors import InputError
 
 COMMANDS = {
@@ -56,6 +56,8 @@ def _parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     top.parse_args(argv[:1] or ["--help"])
     name, parser = argv[0], choices.choices[argv[0]]
     command = importlib.import_module(f"shiftbench.cli.{'listing' if name == 'list' else name}")
+    if name != "run":  # That imports JAX once it knows that it must.
+        startup.resume_collector()
     command.add_arguments(parser)
     if name in TAKE_CONFIGS:
         purpose = "a folder with options of your own, as DIR/method/NAME.yaml"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from shiftbench.cli import startup
 from shiftbench.comparison.table import comparisons, one_run, render
 from shiftbench.core import progress
 from shiftbench.launchers.settings import separate
@@ -41,10 +42,12 @@ def main(arguments: argparse.Namespace) -> None:
         return
 
     # These import JAX, which --help and --show do without.
-    from shiftbench.launchers.sweep import launch, run_shard
     from shiftbench.runner.experiment import experiments_of
     from shiftbench.runner.sweep import run_experiments
 
+    startup.resume_collector()
+    if arguments.shard or launcher:
+        from shiftbench.launchers.sweep import launch, run_shard
     if arguments.shard:
         run_shard(arguments.shard).check()
         return
