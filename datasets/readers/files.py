@@ -1,8 +1,10 @@
-"""The one reader of users' files: .npz archives, images, and tables in CSV, TSV or Parquet."""
+"""The one reader of users' files: NumPy arrays, images, texts and tables."""
 
 import contextlib
 import csv
 import dataclasses
+import gzip
+import io
 import itertools
 import math
 import re
@@ -10,28 +12,34 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TextIO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from shiftbench.core.errors import InputError
-from shiftbench.datasets.readers.table import Table
+from shiftbench.core.errors import InputError, check_choice
+from shiftbench.datasets.readers.table import Dialect, Table, check_size
 
 if TYPE_CHECKING:
+    import pandas as pd
     from PIL.Image import Image
 
-DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 PARQUET = (".parquet", ".pq")
-DELIMITERS = ",;\t|"
-HEADER_WITHIN_LINES = 50
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson")
+TABLES = (".csv", ".tsv", ".tab", ".txt", *JSON_LINES, *PARQUET, *WORKBOOKS)
+"""Those that are text may be gzipped, as `.csv.gz`."""
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030"]
+"""What Windows and Excel write in most of the world. Any other can be named."""
+
+MAX_MESS = 100.0
+"""No text is turned down for looking odd: tables of codes and symbols do."""
+
+MAX_TEXT_BYTES = 2**32
+NO_NAME, UNSAID = re.compile("(?!)"), Dialect()
+
 IMAGE_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 MAX_PIXELS = 64_000_000
-
-
-def check_size(what: str, shape: tuple[int, ...], max_values: int) -> None:
-    if math.prod(shape) > max_values:
-        size = " × ".join(f"{length:,}" for length in shape)
-        raise InputError(f"{what} has {size} values; the limit is {max_values:,}.")
 
 
 @contextlib.contextmanager
@@ -75,25 +83,98 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
 
 
-def read_table(path: Path, *, expected: re.Pattern[str], max_values: int) -> Table:
-    """Read delimited text or Parquet, without its blank rows and unnamed columns.
+def read_npy(path: Path, *, max_values: int) -> np.ndarray:
+    with _reading(path), path.open("rb") as file:
+        return _read_array(file, str(path), path.stat().st_size, max_values)
+
+
+def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
+    """The text of a file, which may be gzipped, and the encoding that was given or detected."""
+    import charset_normalizer
+
+    with _reading(path), (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        content = b"".join(
+            itertools.islice(iter(lambda: file.read(2**24), b""), MAX_TEXT_BYTES // 2**24)
+        )
+        if file.read(1):
+            raise InputError(f"{path} holds more text than the limit of {MAX_TEXT_BYTES:,} bytes.")
+        if encoding:
+            return content.decode(encoding).removeprefix("\ufeff"), encoding
+    matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=MAX_MESS)
+    if not matches:
+        raise InputError(f"{path} is not text in any usual encoding.")
+    best = max(matches, key=lambda match: match.encoding == "utf_8")  # Valid UTF-8 is no guess.
+    return str(best), best.encoding
+
+
+def is_table(path: Path) -> bool:
+    return _suffix(path) in TABLES
+
+
+def read_table(
+    path: Path,
+    *,
+    expected: re.Pattern[str],
+    max_values: int,
+    codes: re.Pattern[str] = NO_NAME,
+    dialect: Dialect = UNSAID,
+) -> Table:
+    """Read a table in any of the formats `TABLES`, without its blank rows and unnamed columns.
 
     `expected` matches the names of columns that the caller looks for. The line with most of them
-    is the header, which settles the delimiter and how many title lines there are.
+    is the header, which settles the delimiter and how many title lines there are. Columns whose
+    names match `codes` keep their spelling, so that `categories` can tell 1.1 from 1.10.
     """
+    import pandas as pd
+
+    from shiftbench.datasets.readers import delimited
+
+    suffix, encoding = _suffix(path), "utf_8"
     with _reading(path):
-        if path.suffix.lower() in PARQUET:
-            table = _read_parquet(path, max_values)
+        if suffix in PARQUET:
+            return as_table(_read_parquet(path, max_values), path, dialect)
+        if suffix in WORKBOOKS:
+            text = _read_sheet(path, expected, dialect)
+            dialect = dataclasses.replace(dialect, quotes="csv")
         else:
-            with path.open(encoding="utf-8-sig") as text:
-                table = _read_delimited(path, text, expected, max_values)
+            text, encoding = read_text(path, dialect.encoding)
+        if suffix in JSON_LINES:
+            options = {"convert_dates": False, "convert_axes": False, "precise_float": True}
+            frame = pd.read_json(io.StringIO(text), lines=True, dtype=False, **options)
+            check_size(str(path), frame.shape, max_values)
+            table = as_table(frame, path, dialect)
+        else:
+            wanted = {"expected": expected, "codes": codes}
+            table = _tidied(delimited.parse(path, text, dialect, max_values=max_values, **wanted))
+    if dialect.encoding or encoding in ("utf_8", "ascii"):
+        return table
+    note = f"{path} was read as {encoding}; {dialect.setting('encoding', 'NAME')} sets another."
+    return dataclasses.replace(table, notes=(note,))
+
+
+def as_table(frame: "pd.DataFrame", path: Path, dialect: Dialect = UNSAID) -> Table:
+    """A DataFrame as a table, which messages call `path`."""
+    names = [re.sub(r"^__index_level_\d+__$", "", str(name).strip()) for name in frame.columns]
+    return _tidied(Table(path, frame.set_axis(names, axis=1).reset_index(drop=True), None, dialect))
+
+
+def _tidied(table: Table) -> Table:
     names = table.frame.columns
     if (repeated := names[names.duplicated() & (names != "")]).size:
-        raise InputError(f"{path} has more than one column named '{repeated[0]}'.")
-    frame = table.frame.loc[:, names != ""].dropna(how="all")
+        raise InputError(f"{table.path} has more than one column named '{repeated[0]}'.")
+    frame = table.frame.loc[:, names != ""]
+    if markers := table.dialect.missing:
+        numbers = [float(x) for x in markers if re.fullmatch(r"[-+]?\d+(\.\d*)?", x)]
+        frame = frame.apply(lambda x: x.mask(x.isin(numbers if x.dtype.kind in "fiu" else markers)))
+    frame = frame.dropna(how="all")
     if frame.empty:
-        raise InputError(f"{path} has no rows below its header.")
+        raise InputError(f"{table.path} has no rows below its header.")
     return dataclasses.replace(table, frame=frame)
+
+
+def _suffix(path: Path) -> str:
+    """Such as `.csv`, for `a.CSV.gz` too."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 @contextlib.contextmanager
@@ -105,8 +186,8 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8.") from None
+    except UnicodeError as error:
+        raise InputError(f"{path} is in another encoding: {error}.") from None
     except (OSError, EOFError, ValueError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"it is truncated or malformed ({error})"
         raise InputError(f"Cannot read {path}: {' '.join(cause.split())}.") from None
@@ -142,19 +223,24 @@ class _Arrays(Mapping[str, np.ndarray]):
             return _npy_header(file)[0]
 
     def __getitem__(self, name: str) -> np.ndarray:
-        entry, what = self.entries[name], f"{self.path}: '{name}'"
+        entry = self.entries[name]
         with _reading(self.path), self.archive.open(entry) as file:
-            shape, _, dtype = _npy_header(file)
-            if dtype.hasobject:
-                raise InputError(
-                    f"{what} is a pickled array (dtype object), which is never loaded; "
-                    "save it as a rectangular array of numbers or of str."
-                )
-            check_size(what, shape, self.max_values)
-            if math.prod(shape) * dtype.itemsize > entry.file_size - file.tell():
-                raise InputError(f"{what} is truncated: it holds less than its shape {shape}.")
-            file.seek(0)
-            return np.lib.format.read_array(file, allow_pickle=False)
+            return _read_array(file, f"{self.path}: '{name}'", entry.file_size, self.max_values)
+
+
+def _read_array(file: IO[bytes], what: str, size: int, max_values: int) -> np.ndarray:
+    """Read a .npy file of `size` bytes, once its header has been checked."""
+    shape, _, dtype = _npy_header(file)
+    if dtype.hasobject:
+        raise InputError(
+            f"{what} is a pickled array (dtype object), which is never loaded; "
+            "save it as a rectangular array of numbers or of str."
+        )
+    check_size(what, shape, max_values)
+    if math.prod(shape) * dtype.itemsize > size - file.tell():
+        raise InputError(f"{what} is truncated: it holds less than its shape {shape}.")
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -163,94 +249,36 @@ def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(file)
 
 
-def _read_parquet(path: Path, max_values: int) -> Table:
+def _read_parquet(path: Path, max_values: int) -> "pd.DataFrame":
     from pyarrow import parquet
 
     with path.open("rb") as file:
         stored = parquet.ParquetFile(file)
         shape = stored.metadata.num_rows, stored.metadata.num_columns
         check_size(str(path), shape, max_values)
-        frame = stored.read().to_pandas(ignore_metadata=True)
-    frame.columns = frame.columns.str.strip().str.replace(r"^__index_level_\d+__$", "", regex=True)
-    return Table(path, frame, delimiter=None)
+        return stored.read().to_pandas(ignore_metadata=True)
 
 
-def _read_delimited(path: Path, text: TextIO, expected: re.Pattern[str], max_values: int) -> Table:
+def _read_sheet(path: Path, expected: re.Pattern[str], dialect: Dialect) -> str:
+    """The chosen sheet, or else the only one that has an `expected` column, as CSV."""
     import pandas as pd
+    from python_calamine import CalamineError
 
-    header_line, delimiter, names = _header(path, text, expected)
-    text.seek(0)
-    max_rows = max_values // len(names)
-    rows = sum(1 for _ in itertools.islice(text, header_line, header_line + max_rows + 1))
-    check_size(f"The start of {path}", (rows, len(names)), max_values)
-    text.seek(0)
-    # The spare column takes the empty cell after a trailing delimiter, and shows any other.
-    frame = pd.read_csv(
-        text,
-        sep=delimiter,
-        skiprows=header_line,
-        names=range(len(names) + 1),
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-        dtype_backend="numpy_nullable",
-    )
-    has_index = type(frame.index) is not pd.RangeIndex  # Pandas makes one of yet more cells.
-    overflowing = frame.pop(len(names)).notna().to_numpy() | has_index
-    heights = np.ones(len(frame), np.int64)
-    if rows > len(frame):
-        for _, cells in frame.select_dtypes("string").items():
-            heights += cells.str.count("\n").fillna(0).to_numpy(np.int64)
-    frame.index, frame.columns = header_line + 1 + heights.cumsum() - heights, names
-    table = Table(path, frame, delimiter)
-    if overflowing.any():
-        raise table.error(
-            overflowing.argmax(),
-            f"there are more cells than the header's {len(names)}. "
-            f"A cell that holds {delimiter!r} must be in quotes.",
+    try:
+        sheets = pd.read_excel(
+            path, None, engine="calamine", header=None, dtype=object, keep_default_na=False
         )
-    _check_short_rows(table, text, heights == 1)
-    return table
-
-
-def _check_short_rows(table: Table, text: TextIO, one_line: np.ndarray) -> None:
-    """Refuse rows with too few cells, which pandas would fill with missing values."""
-    assert table.delimiter is not None
-    last = max(np.flatnonzero(table.frame.columns != ""), default=0)
-    if not table.frame.iloc[:, last].hasnans:
-        return
-    text.seek(0)
-    delimiters = np.array([line.count(table.delimiter) for line in text])
-    filled = table.frame.notna().any(axis=1).to_numpy()
-    short = one_line & filled & (delimiters.take(table.frame.index - 1, mode="clip") < last)
-    if short.any():
-        raise table.error(short.argmax(), f"there are fewer cells than the header's {last + 1}.")
-
-
-def _header(path: Path, text: TextIO, expected: re.Pattern[str]) -> tuple[int, str, list[str]]:
-    """The header's line number, its delimiter and its names."""
-    lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
-    candidates = [
-        # numpy.savetxt writes the header as a comment.
-        (number, delimiter, _cells(line.lstrip("#"), delimiter))
-        for number, line in itertools.islice(lines, HEADER_WITHIN_LINES)
-        for delimiter in DELIMITERS
-    ]
-    if not candidates:
-        raise InputError(f"{path} is empty.")
-
-    def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int, int]:
-        number, _, names = candidate
-        return sum(bool(expected.fullmatch(name)) for name in names), -number, len(names)
-
-    return max(candidates, key=merit)
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    # Split by the wrong delimiter, a wide table's line is one cell, too long for the csv module.
-    if delimiter not in line:
-        return [line.strip().strip('"')]
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+    except CalamineError as error:
+        raise ValueError(error) from error
+    if dialect.sheet is not None:
+        check_choice(f"sheet of {path}", dialect.sheet, sheets)
+    filled = [name for name, cells in sheets.items() if cells.size]
+    names = {x: sheets[x].head(50).astype(str).to_numpy().ravel() for x in filled}
+    fitting = [x for x in filled if any(expected.fullmatch(name.strip()) for name in names[x])]
+    chosen = [dialect.sheet] if dialect.sheet is not None else fitting or filled
+    if len(chosen) > 1:
+        raise InputError(
+            f"{path} has the sheets {', '.join(chosen)}. "
+            f"Choose one with {dialect.setting('sheet', 'NAME')}."
+        )
+    return sheets[chosen[0]].to_csv(header=False, index=False) if chosen else ""

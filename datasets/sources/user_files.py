@@ -8,7 +8,7 @@ from pathlib import Path
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.dataset import Dataset, Shape, Split
 from shiftbench.datasets.images import convert, folder, npz
-from shiftbench.datasets.readers.files import DELIMITED, PARQUET, read_table
+from shiftbench.datasets.readers.files import is_table, read_table
 from shiftbench.datasets.splitting import assemble
 from shiftbench.datasets.tabular import text_folder
 from shiftbench.datasets.tabular.assemble import MAX_VALUES, Reading, Rows, assemble_rows
@@ -52,7 +52,7 @@ class OwnData(Reading):
         """Read a table or texts; None if the path holds images."""
         if _is_folder(path):
             return text_folder.read_rows(path) if text_folder.holds_texts(path) else None
-        if _is_table(path):
+        if is_table(path):
             expected = re.compile(re.escape(self.target) if self.target else "(?!)")
             return Rows(read_table(path, expected=expected, max_values=MAX_VALUES))
         return read_rows(path) if holds_rows(path) else None
@@ -63,7 +63,7 @@ def read_ood(given: str, shape: Shape) -> Split:
     path = absolute(given)
     if _is_folder(path):
         return folder.read_unlabelled(path, shape)
-    if _is_table(path):
+    if is_table(path):
         raise InputError(f"The OOD set {path} is a table; this data is images.")
     return npz.read_unlabelled(path)
 
@@ -83,10 +83,6 @@ def name_of(given: str) -> str:
 def absolute(given: str) -> Path:
     """Normalise a path without following links, whose names are those that the user knows."""
     return Path(os.path.normpath(Path(given).expanduser().absolute()))
-
-
-def _is_table(path: Path) -> bool:
-    return path.suffix.lower() in (*DELIMITED, *PARQUET)
 
 
 def _is_folder(path: Path) -> bool:

@@ -93,12 +93,8 @@ def holds_numbers(table: Table, name: str) -> bool:
 
 def numbers(table: Table, name: str, *, hint: str = "") -> np.ndarray:
     """The column as float64 [N], with NaN where it is missing."""
-    cells = table.frame[name]
-    if cells.dtype.kind not in "fiu":
-        cells = cells.astype("string")
-        cells = cells.mask(cells.str.strip().str.lower().isin(MISSING))
     try:
-        column = dataclasses.replace(table, frame=cells.to_frame()).numbers([name], missing=True)
+        column = table.numbers([name], missing=True, markers=MISSING)
     except InputError as error:
         raise InputError(f"{error}{hint}") from None
     values = column[:, 0].astype(np.float64)

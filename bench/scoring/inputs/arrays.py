@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from shiftbench.core.errors import InputError, check_choice, unknown
 from shiftbench.core.set_kinds import CLEAN, VALIDATION, SetKind
-from shiftbench.datasets.readers.files import check_size
+from shiftbench.datasets.readers.table import check_size
 from shiftbench.scoring.inputs.labels import Categories, top_label_classes
 from shiftbench.scoring.inputs.raw import MAX_VALUES, RawPredictions, RawSet
 

@@ -11,10 +11,10 @@ from shiftbench.scoring.inputs.tables import COLUMNS, from_table
 
 def read_predictions(path: Path) -> RawPredictions:
     """The file's sets, with their structure and labels checked but not their values."""
-    suffix, tables = path.suffix.lower(), files.DELIMITED + files.PARQUET
+    suffix, tables = path.suffix.lower(), files.TABLES
     if suffix == ".npz":
         with files.open_npz(path, max_values=MAX_VALUES) as arrays:
             return from_arrays(arrays, source=str(path))
-    if suffix in tables:
+    if files.is_table(path):
         return from_table(files.read_table(path, expected=COLUMNS, max_values=MAX_VALUES))
     raise InputError(f"{path} is not a file of predictions: give .npz, {', '.join(tables)}.")

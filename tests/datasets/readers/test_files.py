@@ -1,3 +1,4 @@
+import gzip
 import io
 import pickle
 import re
@@ -9,6 +10,7 @@ import pytest
 
 from shiftbench import InputError
 from shiftbench.datasets.readers.files import open_npz, read_table
+from shiftbench.datasets.readers.table import Dialect
 
 CLEAN = "name,x,y\nZoë,0.5,-2\nNA,1.25,3\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -16,10 +18,11 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 @pytest.fixture
 def table(tmp_path):
-    def read(content, name="data.csv", max_values=100):
+    def read(content, name="data.csv", max_values=100, **dialect):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, expected=re.compile("name|x|y"), max_values=max_values)
+        names = {"expected": re.compile("name|x|y"), "codes": re.compile("name")}
+        return read_table(path, **names, max_values=max_values, dialect=Dialect(**dialect))
 
     return read
 
@@ -83,6 +86,8 @@ def test_a_missing_file_is_named(tmp_path):
     [
         (CLEAN, [2, 3]),
         (CLEAN.encode("utf-8-sig"), [2, 3]),
+        (CLEAN.encode("cp1252"), [2, 3]),
+        (CLEAN.encode("utf-16"), [2, 3]),
         (SEMICOLONS, [2, 3]),
         (SEMICOLONS.replace(";", "\t").encode(), [2, 3]),
         (CLEAN.replace("\n", ",\r\n"), [2, 3]),
@@ -109,13 +114,17 @@ def test_a_table_as_people_save_it(table, content, lines):
     [
         ("\n \n", "is empty"),
         ("name,x,y\n", "no rows"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
         ("x,x,y\n1,2,3\n", "more than one column named 'x'"),
         ("x,y\n1,2\n0,5,3\n", "line 3: there are more cells"),
         ("x,y\n0,5,0,5\n1,5,0,5\n", "line 2: there are more cells"),
         ("Title\nx,y\n1,2\n0,5,0,5\n", "line 4"),
-        ('x,y\n1,"2\n', "truncated or malformed"),
+        ('x,y\n1,"2\n', "line 2: a quote opens"),
+        ('x,y\n"1,2\n3,4\n5",6\n', "line 2: a quote opens .* --quotes none"),
+        ('x,y,z\n1,2,"a\nb\n3,4,"c" d\n', "line 2: a quote opens"),
+        ("x;y\n1.250;1\n950;2\n", "line 2: .* decimals or thousands.* --decimal comma"),
+        ("x\ty\n1.250\t1\n950\t2\n", "decimals or thousands"),
+        ("x;y\n1.250;0,5\n1.300;2\n", "decimals or thousands"),
+        ("x;y\n1.250,5;1\n", "separators of thousands"),
         ("x,y\n1,2\n\n3,", "line 4: 'y' is empty"),
         ("x,y\n1,2\n3,4%\n", "line 3: 'y' holds '4%'"),
         ("x\ty\n1\t2\n3\t1,234\n", "line 3: .* decimals or thousands"),
@@ -159,3 +168,90 @@ def test_a_row_that_lacks_a_cell_is_refused_but_an_empty_one_is_not(table):
     assert len(table(b"name,x,y\na,1,\n\nb,2,3\n").frame) == 2
     with pytest.raises(InputError, match="line 4: there are fewer cells"):
         table(b"name,x,y\na,1,\n\nb,3\n")
+
+
+def workbook(**sheets):
+    file = io.BytesIO()
+    with pd.ExcelWriter(file) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=2)
+    return file.getvalue()
+
+
+FRAME = pd.DataFrame({"name": ["Zoë", "NA"], "x": [0.5, 1.25], "y": [-2, 3]})
+LINES = FRAME.to_json(orient="records", lines=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("data.CSV.gz", gzip.compress(CLEAN.encode())),
+        ("data.jsonl", LINES),
+        ("data.jsonl.gz", gzip.compress(LINES.encode("utf-16"))),
+        ("data.xlsx", workbook(notes=pd.DataFrame({"about": ["a"]}), rows=FRAME)),
+    ],
+    ids=lambda value: value if value[:4] == "data" else "",
+)
+def test_other_formats_give_the_same_table_and_name_their_damage(table, name, content):
+    read = table(content, name)
+    assert read.categories("name")[1] == ["NA", "Zoë"]
+    assert read.numbers(["x", "y"]).tolist() == [[0.5, -2], [1.25, 3]]
+    with pytest.raises(InputError, match=f"{name}: it is truncated or malformed"):
+        table(content[:-12], name)
+
+
+def test_one_of_several_fitting_sheets_must_be_named(table):
+    content = workbook(first=FRAME, second=FRAME.assign(x=7))
+    with pytest.raises(InputError, match=r"first, second. Choose one with dataset\.sheet=NAME"):
+        table(content, "data.xlsx", as_flags=False)
+    assert table(content, "data.xlsx", sheet="second").numbers(["x"]).tolist() == [[7], [7]]
+
+
+@pytest.mark.parametrize("cell", ["−1", "Ã© â€™", "▓▓░░ ♥", "\x1b[0m"])
+def test_valid_utf8_is_never_taken_for_anything_else(table, cell):
+    read = table(f"name\n{cell}\n")
+    assert (read.categories("name")[1], read.notes) == ([cell], ())
+
+
+def test_a_guessed_encoding_is_named_and_can_be_set(table):
+    content = "name\nPlzeň\n".encode("cp1250")
+    assert "--encoding" in table(content).notes[0]
+    read = table(content, encoding="cp1250")
+    assert (read.categories("name")[1], read.notes) == (["Plzeň"], ())
+    with pytest.raises(InputError, match="another encoding"):
+        table(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("content", "dialect", "values"),
+    [
+        ("x;y\n1.250;1\n950;2\n", {"decimal": "comma"}, [1250, 950]),
+        ("x;y\n1.250;1\n950;2\n", {"decimal": "point"}, [1.25, 950]),
+        ("x;y\n1.250;0.5\n950;2\n", {}, [1.25, 950]),
+        ("x;y\n1,250;1\n950;2\n", {}, [1.25, 950]),
+        ("x\ty\n1.250\t1\n2.375\t2\n", {}, [1.25, 2.375]),
+        ("x;y\n1.000.250,5;1\n-0,5;2\n", {"decimal": "comma"}, [1_000_250.5, -0.5]),
+        ('x,y\n"1,250.5",1\n3,2\n', {"decimal": "point"}, [1250.5, 3]),
+        ('y,x\n"a,1\nb",2\n', {"quotes": "none"}, [1, 2]),
+        ('y,x\n"a,1\nb",2\n', {"quotes": "csv"}, [2]),
+        ("x,y\n-999,1\n3,2\n", {"missing": ("-999",)}, [np.nan, 3]),
+        ("x,y\nk.A.,1\n3,2\n", {"missing": ("k.A.",)}, [np.nan, 3]),
+    ],
+)
+def test_what_is_ambiguous_is_settled_by_a_setting_or_another_cell(table, content, dialect, values):
+    np.testing.assert_array_equal(
+        table(content, **dialect).numbers(["x"], missing=True).T, [values]
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("1.10 1.1 1.2 1.10", ["1.1", "1.10", "1.2"]),
+        ("7 007 10", ["007", "7", "10"]),
+        ("1.0 1 10 2 0.50", ["0.5", "1", "2", "10"]),
+        ("TRUE False true", ["False", "True"]),
+    ],
+)
+def test_codes_merge_only_where_they_are_spelt_alike(table, cells, values):
+    assert table("\n".join(["name", *cells.split()])).categories("name")[1] == values
