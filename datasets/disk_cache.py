@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from shiftbench.core import atomic
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.dataset import Split
 
@@ -49,7 +50,10 @@ def create(folder: Path, fill: Callable[[Path], None]) -> None:
         shutil.rmtree(folder, ignore_errors=True)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", dir=folder.parent) as partial:
+        with (
+            tempfile.TemporaryDirectory(".partial", dir=folder.parent) as partial,
+            atomic.in_use(Path(partial)),
+        ):
             fill(Path(partial))
             for file in _files(Path(partial)):
                 with file.open("r+b") as written:

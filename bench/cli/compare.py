@@ -75,7 +75,10 @@ def main(arguments: argparse.Namespace) -> None:
     )
     if not made:
         metrics = arguments.metric or default_metrics(rows)
-        raise InputError(f"The chosen runs have nothing to compare in {', '.join(metrics)}.")
+        cause = f"nothing to compare in {', '.join(metrics)}"
+        if arguments.against:
+            cause += f", or no seed and test set in common with {arguments.against}"
+        raise InputError(f"The chosen runs have {cause}.")
     print(render(made, arguments.format, standard_error=arguments.standard_error))
     if commands := outdated.renewals(rows, folder if folder.is_dir() else folder.parent):
         output = sys.stdout if arguments.format == "text" else sys.stderr

@@ -17,6 +17,7 @@ from shiftbench.settings.compose import compose
 from shiftbench.settings.instantiate import build
 from shiftbench.settings.options import importable
 
+OUTPUT, CREATOR = Path("shifts.png"), "shiftbench preview"
 SHOWN_SEVERITIES = 5
 LONGEST_SIDE = 224
 
@@ -30,12 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="an image file, or the settings that choose a data set",
     )
     parser.add_argument("--index", type=int, default=0, help="which of the data set's test images")
-    parser.add_argument("--output", type=Path, default=Path("shifts.png"), metavar="FILE")
+    parser.add_argument("--output", type=Path, metavar="FILE", help=f"default: {OUTPUT}")
 
 
 def main(arguments: argparse.Namespace) -> None:
 
-    output, source = arguments.output, arguments.source
+    output, source = arguments.output or OUTPUT, arguments.source
+    if not arguments.output:
+        atomic.check_replaceable(output, CREATOR.encode(), "Name the picture with --output.")
     check_choice("file ending", output.suffix.lower(), (".png", ".jpg", ".pdf", ".svg"))
 
     if len(source) == 1 and ("=" not in source[0] or Path(source[0]).is_file()):
@@ -50,8 +53,10 @@ def main(arguments: argparse.Namespace) -> None:
         amounts = ", ".join(f"{shift.amounts[x - 1]:g}" for x in severities)
         title = f"{name}: {amounts} {shift.unit}" if shift.unit else name
         strips[title] = [corrupt(image, name, int(x)) for x in severities]
+    form = output.suffix[1:].lower()
     with atomic.writing(output) as file:
-        shift_sheet(image, strips).savefig(file, format=output.suffix[1:].lower())
+        metadata = None if form == "jpg" else {"Creator": CREATOR}
+        shift_sheet(image, strips).savefig(file, format=form, metadata=metadata)
     progress.say(f"Wrote {output}")
 
 

@@ -94,10 +94,8 @@ def set_names(sets: pd.DataFrame) -> pd.Series:
 
 
 def _grid(dataset: str, rows: pd.DataFrame, metric: MetricInfo, by: str) -> Grid:
-    # Rows saved by `score` have no hash of their inputs: assume that of the set with their name.
     if rows.inputs.isna().any():
-        known = rows.groupby(["shift", "severity"]).inputs.transform("first")
-        rows = rows.assign(inputs=rows.inputs.fillna(known).fillna(""))
+        rows = rows.assign(inputs=_inputs_of_filed(rows))
     set_index, sets = _distinct(rows, TEST_SET)
     contender, contenders = _distinct(rows, CONTENDER)
     rows = rows.assign(
@@ -121,6 +119,14 @@ def _grid(dataset: str, rows: pd.DataFrame, metric: MetricInfo, by: str) -> Grid
     values = _array(rows, metric.name, shape)
     grid = Grid(dataset, metric, lines, contenders, values, rows, incomplete)
     return _with_quartiles(grid) if by == "quartiles" else grid
+
+
+def _inputs_of_filed(rows: pd.DataFrame) -> pd.Series:
+    """Rows that `score` filed have no `inputs`; they join the set of equal name and labels."""
+    alike = [rows["shift"], rows.severity, rows.examples.fillna(0).astype(int)]
+    truth = rows.truth.fillna(rows.truth.groupby(alike).transform("first")).fillna("")
+    known = rows.inputs.groupby([*alike, truth]).transform("first")
+    return rows.inputs.fillna(known).fillna(alike[-1].astype(str) + truth)
 
 
 def _distinct(rows: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, pd.DataFrame]:

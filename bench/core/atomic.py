@@ -3,8 +3,10 @@
 import contextlib
 import errno
 import json
+import mmap
 import os
 import re
+import sys
 import uuid
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -46,10 +48,40 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     with into(path.parent):
         try:
-            yield partial
-            partial.replace(path)
+            partial.touch()
+            with in_use(partial):
+                yield partial
+                partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def in_use(partial: Path) -> Iterator[bool]:
+    """Lock an unfinished file or folder against `clean`. Yields False if another process has it."""
+    with contextlib.ExitStack() as stack:
+        is_ours = True
+        if sys.platform != "win32":  # There an open file cannot be removed.
+            import fcntl
+
+            descriptor = os.open(partial, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:  # Or else the file system has no locks.
+                is_ours = not isinstance(error, BlockingIOError)
+        yield is_ours
+
+
+def check_replaceable(path: Path, mark: bytes, advice: str) -> None:
+    """Refuse to write over a file without the pattern `mark`, which shiftbench's own have."""
+    if path.is_file() and path.stat().st_size:
+        with (
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+        ):
+            if not re.search(mark, content):
+                raise InputError(f"{path} is not shiftbench's, so it is not replaced. {advice}")
 
 
 @contextlib.contextmanager

@@ -20,6 +20,7 @@ from shiftbench.settings import studies
 from shiftbench.store import outdated
 
 DOTS_PER_INCH = 160
+CREATOR = "shiftbench report"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +37,9 @@ def write(
 
     `results_dir` has the run folders, which the settings and some of the figures come from.
     """
-    pictures = [_drawn(entry, output / "figures") for entry in gallery(results, results_dir)]
+    entries = gallery(results, results_dir)
+    _check_replaceable(output, entries)
+    pictures = [_drawn(entry, output / "figures") for entry in entries]
     sections = [
         _section(rows, results_dir)
         | {"dataset": dataset, "pictures": [x for x in pictures if x.entry.dataset == dataset]}
@@ -81,11 +84,21 @@ def _section(rows: pd.DataFrame, results_dir: Path | None) -> dict[str, Any]:
     }
 
 
+def _check_replaceable(output: Path, entries: list[Entry]) -> None:
+    """A figure is ours if it says so, or if our page beside it links to it."""
+    page, advice = output / "report.html", "Move it, or name another folder with --output."
+    atomic.check_replaceable(page, b"shiftbench report</title>", advice)
+    links = page.read_bytes() if page.is_file() else b""
+    for name in (f"figures/{x.name}.{form}" for x in entries for form in ("pdf", "png")):
+        if name.encode() not in links:
+            atomic.check_replaceable(output / name, CREATOR.encode(), advice)
+
+
 def _drawn(entry: Entry, folder: Path) -> Picture:
     """Draw a figure, and save it in `folder` as PDF and PNG."""
     figure, files = entry.draw(), {"pdf": io.BytesIO(), "png": io.BytesIO()}
     for form, content in files.items():
-        figure.savefig(content, format=form, dpi=DOTS_PER_INCH)
+        figure.savefig(content, format=form, dpi=DOTS_PER_INCH, metadata={"Creator": CREATOR})
         with atomic.writing(folder / f"{entry.name}.{form}") as file:
             file.write(content.getvalue())
     return Picture(entry, base64.b64encode(files["png"].getvalue()).decode(), figure.get_figwidth())

@@ -22,6 +22,7 @@ from shiftbench.scoring import rows
 from shiftbench.store.cache import Cache
 from shiftbench.store.keys import begin_request, fingerprint, key
 from shiftbench.store.paths import Paths
+from shiftbench.store.results import check_table
 from shiftbench.store.runs import Run, RunFolder, run_folder
 
 
@@ -79,6 +80,8 @@ def plan(experiments: Sequence[Experiment], *, tolerant: bool = False) -> list[J
     If `tolerant`, a bug in one job's own code becomes that job's `error`.
     """
     begin_request()
+    for results_dir in {x.results_dir for x in experiments}:
+        check_table(results_dir)
     sets_of = _shared_sets()
     jobs, refusals = [], []
     notes: list[str] = []

@@ -22,7 +22,7 @@ from shiftbench.metrics.table import METRICS
 RESERVED = POOLED_SCORES | {
     *METRICS,
     *("run", "dataset", "network", "method", "calibrator", "variant", "seed", "renew"),
-    *("shift", "severity", "amount", "unit", "suite", "examples", "inputs", "test_set"),
+    *("shift", "severity", "amount", "unit", "suite", "examples", "inputs", "truth", "test_set"),
     *("parameters", "passes", "train_seconds", "predict_seconds", "device"),
     *("settings", "data", "code", "command", "time", "stamp", "measured", "columns", "metric_info"),
     *("log_probs", "moments", "predicted", "doubt", "scores", "labels", "std"),

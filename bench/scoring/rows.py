@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from shiftbench.core.set_kinds import VALIDATION
 from shiftbench.methods.predictions.distribution import rename_clashes
 from shiftbench.metrics.evidence import BlockedPredictions, Metric
 from shiftbench.metrics.table import declared_by
 from shiftbench.scoring.assess import RESERVED, Assessor, Scorable
-from shiftbench.store.keys import fingerprint
+from shiftbench.store.keys import digest, fingerprint
 from shiftbench.store.runs import Row, RunFolder
 
 
@@ -40,9 +42,19 @@ def measure(folder: RunFolder, assessor: Assessor, sets: Iterable[Predicted]) ->
         measured = before.get("measured", {}) | keys
         identity = {"test_set": item.key, "examples": len(outcomes.predicted), "measured": measured}
         identity["columns"] = earlier | names
+        identity["truth"] = _truth(outcomes.labels)
         if declared := before.get("metric_info", {}) | _declarations(assessor):
             identity["metric_info"] = declared
         yield before | identity | columns | item.about | common
+
+
+def _truth(labels: np.ndarray | None) -> str | None:
+    """A hash of a test set's labels that no order of rows or classes, or rounding, changes."""
+    if labels is None:
+        return None
+    if labels.dtype.kind == "f":
+        return f"#{digest(f'{np.ptp(labels):.2g} {np.abs(labels).mean():.2g}')[:6]}"
+    return f"#{digest(sorted(filter(None, np.bincount(labels).tolist())))[:6]}"
 
 
 def _declarations(assessor: Assessor) -> Row:

@@ -8,11 +8,13 @@ from shiftbench.scoring.assess import Assessor
 from shiftbench.scoring.inputs.validate import checked
 from shiftbench.scoring.scorer import Scorer
 from shiftbench.store.keys import describe, digest, flatten, key
+from shiftbench.store.results import check_table
 from shiftbench.store.runs import Labels, Run, provenance, run_folder, run_id
 
 
 def save_run(scorer: Scorer, assessor: Assessor, labels: Labels, results_dir: Path) -> None:
     """Write the run's folder. In the tables it replaces an earlier run of the same labels."""
+    check_table(results_dir)
     raw = scorer.raw
     truth = next((x.labels for x in raw.sets if x.labels is not None), None)
     settings = flatten(describe({"calibrator": assessor.calibrator}))

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,18 @@ import hydra
 import yaml
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from shiftbench.core.errors import InputError
+
+TEXT = re.compile(r"\+*(results_dir|dataset\.(path|name|target|text|sheet|group|\w+_column))")
+TEXTS = re.compile(r"\+*(ood|hold_out|dataset\.(numeric|categorical|drop|shift_values|missing))")
+"""The settings that are paths and names, and those that may be lists of them."""
+
+HYDRAS_OWN = re.compile(r"""(^|[\[,])\s*['"]|^(choice|glob|range|sort|shuffle)\(|^(null)?$""")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,9 +79,29 @@ def loader(config_dirs: Sequence[Path]) -> Iterator[Loader]:
 @functools.lru_cache(maxsize=2**14)
 def parse(argument: str) -> Override:
     try:
-        return OverridesParser.create().parse_override(argument)
+        return OverridesParser.create().parse_override(_with_text_quoted(argument))
     except HydraException as error:
         raise InputError(
             f"Cannot read '{argument}'. Settings are KEY=VALUE, as in method=ensemble or "
             "severities=[1,3]. Put a value with spaces or other signs in quotes: KEY=\"'a b'\"."
         ) from error
+
+
+def _with_text_quoted(argument: str) -> str:
+    """Quote paths and names, of which Hydra would read `2024_01` as a number and refuse `a (1)`.
+
+    Commas still divide a sweep or a list. Hydra's quotes, functions and `null` keep their meaning.
+    """
+    key, _, value = argument.partition("=")
+    if HYDRAS_OWN.search(value) or not (TEXT.fullmatch(key) or TEXTS.fullmatch(key)):
+        return argument
+    if TEXTS.fullmatch(key) and value.startswith("[") and value.endswith("]"):
+        return f"{key}=" + re.sub(r"\[([^\[\]]+)\]", lambda items: f"[{_quoted(items[1])}]", value)
+    return f"{key}={_quoted(value)}"
+
+
+def _quoted(items: str) -> str:
+    """Each item in quotes. A comma within `${…}`, or in the name of a file, divides nothing."""
+    is_file = "," in items and len(items) < 256 and Path(items).exists()
+    parts = [items] if is_file else re.split(r",(?![^{]*\})", items)
+    return ",".join(QuotedString(part.strip(), Quote.single).with_quotes() for part in parts)

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def cache_usages(results: Path) -> list[CacheUsage]:
         return CacheUsage(name, folder, entries, used)
 
     def shared(name: str, folder: Path, entries: list[Path]) -> CacheUsage:
-        return CacheUsage(name, folder, entries, set(entries if held else ()))
+        return CacheUsage(name, folder, entries, {x for x in entries if held or _is_written(x)})
 
     notes = [
         *(x for x in partial if atomic.PARTIAL.fullmatch(x.name)),
@@ -73,6 +74,20 @@ def cache_usages(results: Path) -> list[CacheUsage]:
         ),
         shared(DECODED, decoded, [*sealed, *_matching(decoded, UNFINISHED)]),
     ]
+
+
+def _is_written(entry: Path) -> bool:
+    """Whether a live process, of any command or results folder, is writing this file or folder."""
+    if entry.suffix != ".partial":
+        return False
+    try:
+        is_empty = not any(entry.iterdir()) if entry.is_dir() else not entry.stat().st_size
+        if is_empty and time.time() - entry.stat().st_mtime < 60:  # It is about to be locked.
+            return True
+        with atomic.in_use(entry) as is_ours:
+            return not is_ours
+    except FileNotFoundError:  # It has just been finished.
+        return True
 
 
 def _launches(folder: Path, *, busy: bool) -> CacheUsage:

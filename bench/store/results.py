@@ -24,8 +24,9 @@ from shiftbench.store.runs import FAMILY, SETS, Labels
 LABELS = tuple(field.name for field in dataclasses.fields(Labels))
 FIRST = ("run", *LABELS, *SETS, "examples", *LEADING_COLUMNS)
 COSTS = ("parameters", "passes", "train_seconds", "predict_seconds")
-LAST = ("val_nll", *COSTS, "unit", "suite", "device", "inputs", "test_set")
+LAST = ("val_nll", *COSTS, "unit", "suite", "device", "inputs", "truth", "test_set")
 WORDS = ("run", *FAMILY, "variant", "shift", "unit", "suite", "device", "test_set")
+HASHES = ("inputs", "truth")
 
 
 def load_results(results_dir: str | Path = "results") -> pd.DataFrame:
@@ -61,6 +62,12 @@ def present(results: pd.DataFrame, metrics: Iterable[str]) -> list[str]:
     return [name for name in metrics if name in results and results[name].notna().any()]
 
 
+def check_table(results_dir: Path) -> None:
+    """Refuse a folder whose results.csv is the user's own."""
+    header = rb"\A.{0,4}" + rb"\W{1,3}".join(name.encode() for name in ("run", *LABELS))
+    atomic.check_replaceable(results_dir / "results.csv", header, "Move it, or use another folder.")
+
+
 def write_results(results_dir: Path) -> pd.DataFrame:
     """Rebuild results.csv, and return its table.
 
@@ -68,6 +75,7 @@ def write_results(results_dir: Path) -> pd.DataFrame:
     """
     with Locks(Paths(results_dir).locks) as locks:
         locks.acquire("table", wait=True)
+        check_table(results_dir)
         table = table_of(index.stored_rows(results_dir, remember=True))
         cells = spreadsheet_safe(table)
         with atomic.writing(results_dir / "results.csv") as file:
@@ -103,7 +111,7 @@ def _arranged(table: pd.DataFrame) -> pd.DataFrame:
     """With the columns, types and order of results.csv."""
     others = present(table, sorted(set(table.columns) - {*FIRST, *LAST}))
     table = table.reindex(columns=[*FIRST, *others, *LAST]).astype({"amount": float})
-    missing = [name for name in (*WORDS, "inputs") if table[name].dtype == np.float64]
+    missing = [name for name in (*WORDS, *HASHES) if table[name].dtype == np.float64]
     table = table.astype(dict.fromkeys(missing, object)).fillna(dict.fromkeys(WORDS, ""))
     return in_set_order(table, within=LABELS).reset_index(drop=True)
 
@@ -112,10 +120,10 @@ def _from_csv(path: Path) -> pd.DataFrame:
     read = files.read_table(path, expected=re.compile("|".join(FIRST)), max_values=10**9)
     if missing := [name for name in (*LABELS, *SETS, "run") if name not in read.frame]:
         raise InputError(f"{path} is not a table of results: it has no column '{missing[0]}'.")
-    words = [name for name in read.frame if name in (*WORDS, "inputs", "renew", "metric_info")]
+    words = [name for name in read.frame if name in (*WORDS, *HASHES, "renew", "metric_info")]
     numbers = [name for name in read.frame if name not in words]
     table = pd.DataFrame(read.numbers(numbers, missing=True), columns=numbers)
     for name in words:
         codes, texts = read.categories(name)
-        table[name] = np.array([text or None for text in texts], object)[codes]
+        table[name] = np.array([text or np.nan for text in texts], object)[codes]
     return table.astype({"seed": int, "severity": int})

@@ -125,8 +125,6 @@ def read_table(
     is the header, which settles the delimiter and how many title lines there are. Columns whose
     names match `codes` keep their spelling, so that `categories` can tell 1.1 from 1.10.
     """
-    import pandas as pd
-
     from shiftbench.datasets.readers import delimited
 
     suffix, encoding = _suffix(path), "utf_8"
@@ -139,8 +137,7 @@ def read_table(
         else:
             text, encoding = read_text(path, dialect.encoding)
         if suffix in JSON_LINES:
-            options = {"convert_dates": False, "convert_axes": False, "precise_float": True}
-            frame = pd.read_json(io.StringIO(text), lines=True, dtype=False, **options)
+            frame = _read_json_lines(text)
             check_size(str(path), frame.shape, max_values)
             table = as_table(frame, path, dialect)
         else:
@@ -257,6 +254,12 @@ def _read_parquet(path: Path, max_values: int) -> "pd.DataFrame":
         shape = stored.metadata.num_rows, stored.metadata.num_columns
         check_size(str(path), shape, max_values)
         return stored.read().to_pandas(ignore_metadata=True)
+
+
+def _read_json_lines(text: str) -> "pd.DataFrame":
+    from pyarrow import json
+
+    return json.read_json(io.BytesIO(text.encode()), json.ReadOptions(block_size=2**26)).to_pandas()
 
 
 def _read_sheet(path: Path, expected: re.Pattern[str], dialect: Dialect) -> str:

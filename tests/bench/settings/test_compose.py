@@ -2,9 +2,12 @@ import hydra
 import numpy as np
 import pytest
 import yaml
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from shiftbench.settings import compose as config
 from shiftbench.settings.auto import settle
+from shiftbench.settings.loader import parse
 
 
 @pytest.fixture
@@ -45,3 +48,39 @@ def test_composing_reads_no_data(command):
     assert shown["method"]["rate"] == "${suggested.dropout_rate}"
     shown = yaml.safe_load(command("run", "--show", *data, "network=mlp", "train.epochs=3")[1])
     assert (shown["train"]["epochs"], shown["shift"]) == (3, "auto")
+
+
+@pytest.mark.parametrize(
+    ("argument", "values"),
+    [
+        ("dataset.path=data (1).csv", ["data (1).csv"]),
+        ("dataset.path='data (1).csv'", ["data (1).csv"]),
+        ("dataset.path=Zoë's [new] a=b#.csv", ["Zoë's [new] a=b#.csv"]),
+        ("dataset.path=C:\\data\\", ["C:\\data\\"]),
+        ("dataset.path=a (1).csv,b.csv", ["a (1).csv", "b.csv"]),
+        ("dataset.path=choice(a.csv,b.csv)", ["a.csv", "b.csv"]),
+        ("dataset.path=May, final.csv", ["May, final.csv"]),
+        ("dataset.path=${oc.env:UNSET,x} (${seed}).csv", ["x (0).csv"]),
+        ("dataset.target=true", ["true"]),
+        ("dataset.target=2024_01,1.10", ["2024_01", "1.10"]),
+        ("dataset.target='cost, net'", ["cost, net"]),
+        ("dataset.target=null", [None]),
+        ("dataset.drop=[007, size (m²)]", [["007", "size (m²)"]]),
+        ("dataset.drop=[a,'b, c']", [["a", "b, c"]]),
+        ("dataset.drop=[],[1e3]", [[], ["1e3"]]),
+    ],
+)
+def test_paths_and_names_are_text(tmp_path, monkeypatch, argument, values):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "May, final.csv").touch()
+    jobs = config.compose(["dataset=file", argument], multirun=True)
+    key = argument.partition("=")[0].removeprefix("dataset.")
+    assert [job.values["dataset"][key] for job in jobs] == values
+
+
+@given(
+    st.text(st.characters(exclude_categories=("C", "Z"), exclude_characters="$,'\""), min_size=1)
+)
+def test_any_name_comes_through(name):
+    assume(name != "null")
+    assert parse(f"dataset.target={name}").value() == name
