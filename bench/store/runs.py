@@ -78,12 +78,12 @@ class Request:
 
 
 def variant_label(settings: Mapping[str, Any]) -> str:
-    """Such as `members=3 epochs=10`. An absolute path shows as its last part."""
+    """Such as `members=3 epochs=10`. Absolute paths show as their last part, numerals bare."""
     words = []
     for name, value in settings.items():
         shown = Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
         words.append(f"{name.removeprefix('method.').removeprefix('train.')}={shown}")
-    return " ".join(words)
+    return re.sub(r"'(\d+)'", r"\1", " ".join(words))
 
 
 def provenance() -> dict[str, str]:

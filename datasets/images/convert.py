@@ -1,13 +1,15 @@
 """Images as data sets store them: [H, W, C] with 1 or 3 channels, as bytes or floats in [0, 1]."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from shiftbench.core.errors import InputError, check_count, check_kind
 from shiftbench.datasets import disk_cache
-from shiftbench.datasets.dataset import Shape, Split
+from shiftbench.datasets.dataset import Shape, Split, to_unit_range
+from shiftbench.datasets.splitting import Examples
 
 Form = tuple[Shape, bool]
 """A picture's upright (height, width), and whether it is grey."""
@@ -17,6 +19,8 @@ MAX_KEPT_SIDE = 224
 COMMON_SIDE = 64
 NEARLY_BLACK = 1 / 15
 """The share of white that 12-bit values stay below when they are stored in 16 bits."""
+NEARLY_WHITE = 7 / 8
+
 STRETCH = "If they use only part of their range, as 12 bits in 16 do, stretch them to all of it."
 
 
@@ -76,6 +80,21 @@ def _on_scale(array: np.ndarray, where: str) -> np.ndarray:
     return scaled.clip(max=1, out=scaled)
 
 
+def check_scales(parts: Mapping[str, Examples]) -> None:
+    """Refuse a split if nearly every image of another is twice as bright as its brightest pixel."""
+    peaks = {}
+    for part in parts.values():
+        sample = part.inputs.inputs[:: 1 + len(part.inputs) // 200]
+        peaks[part.where] = to_unit_range(sample.max(axis=(1, 2, 3)))
+    for dark, bright in itertools.permutations(peaks, 2):
+        if 2 * peaks[dark].max() < np.quantile(peaks[bright], 0.05):
+            raise InputError(
+                f"{dark} reaches {peaks[dark].max():.2g} of white, and {bright} "
+                f"{peaks[bright].max():.2g}, so their pixels are on different scales. Save all "
+                "splits on one scale, [0, 1] or [0, 255]."
+            )
+
+
 def form(picture: Image.Image) -> Form:
     # Pillow has already turned a TIFF by its EXIF tag.
     sideways = picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
@@ -90,7 +109,7 @@ def is_grey(picture: Image.Image) -> bool:
 
 
 def from_picture(picture: Image.Image, shape: Shape, where: str) -> np.ndarray:
-    """Bytes [H, W, C]: upright, on white where transparent, cropped about the centre, resized."""
+    """Bytes [H, W, C]: upright, opaque, cropped about the centre, resized."""
     height, width, channels = shape
     picture.draft(None, (2 * max(height, width),) * 2)
     has_16_bits = picture.mode.startswith("I;16") or (picture.format, picture.mode) == ("PPM", "I")
@@ -100,12 +119,19 @@ def from_picture(picture: Image.Image, shape: Shape, where: str) -> np.ndarray:
     elif picture.mode in ("I", "F"):
         picture = _as_picture(_on_scale(np.asarray(picture), where)[..., None])
     elif picture.has_transparency_data:
-        white = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+        picture = _opaque(picture.convert("RGBA"))
     picture = picture.convert("L" if channels == 1 else "RGB")
     if picture.size != (width, height):
         picture = ImageOps.fit(picture, (width, height), Image.Resampling.BICUBIC)
     return np.asarray(picture).reshape(shape)
+
+
+def _opaque(picture: Image.Image) -> Image.Image:
+    """On white, or on black where white would leave nothing to see."""
+    on_white = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    if np.min(on_white.getextrema()) < 255 * NEARLY_WHITE or not picture.getbbox():
+        return on_white
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture)
 
 
 def matched(image: np.ndarray, shape: Shape) -> np.ndarray:

@@ -1,11 +1,8 @@
 """Image files in a folder for each class, with or without a folder for each split above those."""
 
-import dataclasses
 import hashlib
 import itertools
-import os
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,88 +13,24 @@ from shiftbench.core.errors import InputError
 from shiftbench.datasets import disk_cache
 from shiftbench.datasets.dataset import Shape, Split
 from shiftbench.datasets.images import convert
+from shiftbench.datasets.images.layout import FolderLayout
 from shiftbench.datasets.readers.files import open_image, read_bytes
 from shiftbench.datasets.splitting import Examples
 
-# HEIC cannot be read, but leaving such photographs out in silence would be worse than refusing.
+# Some of these cannot be read, but leaving them out in silence would be worse than refusing.
 ENDINGS = {
-    *(".avif", ".bmp", ".gif", ".heic", ".jfif", ".jpeg", ".jpg"),
-    *(".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
+    *(".avif", ".bmp", ".gif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm"),
+    *(".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
+    *(".cr2", ".dcm", ".dng", ".exr", ".heic", ".heif", ".jxl", ".nef", ".tga"),
 }
-SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-SPLIT_NAME = re.compile(rf"(?:.*[-_ ])?({'|'.join(SPLITS)})(?:[-_ ]?(?:set|data|images))?")
+ANNOTATIONS = (".csv", ".db", ".ini", ".json", ".mat", ".md", ".txt", ".xml", ".yaml", ".yml")
 SAMPLE = 64
+DECODER = b"2"
+"""Must change when the same files would give other pixels."""
 
-
-@dataclasses.dataclass(frozen=True)
-class FolderLayout:
-    """Finds the files that are `wanted`. `things` and `example` name them in messages."""
-
-    things: str
-    example: str
-    wanted: Callable[[Path], bool]
-
-    def splits(self, root: Path) -> dict[str, tuple[Path, dict[str, list[Path]]]]:
-        """Each split's folder, and its files by class."""
-        folders = self.split_folders(root)
-        if "train" not in folders:
-            if "test" in folders and self._by_class(folders["test"]):
-                raise InputError(f"{root} has a folder for the test split, but none named train.")
-            folders = {"train": root}
-        elif "test" not in folders and (unused := self._by_class(root, but=folders.values())):
-            raise InputError(
-                f"{root / next(iter(unused))} has {self.things}, but is no split, and "
-                f"{folders['train']} is one. Name it test or val, or move it; if train is a "
-                "class, rename that."
-            )
-        found = {part: (folder, self._by_class(folder)) for part, folder in folders.items()}
-        for folder, classes in found.values():
-            if not classes:
-                raise InputError(
-                    f"{folder} has no {self.things} in folders by class, as in {self.example}."
-                )
-        return found
-
-    def is_in(self, root: Path) -> bool:
-        """Whether a folder below `root` has such a file."""
-        return any(next(self.files(Path(x)), None) for x in _visible(root) if x.is_dir())
-
-    def files(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-        if (real := folder.resolve()) in above:
-            raise InputError(f"{folder} is a link to a folder that holds it.")
-        for entry in _visible(folder):
-            if entry.is_dir():
-                yield from self.files(Path(entry), (*above, real))
-            elif self.wanted(path := Path(entry)):
-                yield path
-
-    def split_folders(self, root: Path) -> dict[str, Path]:
-        folders: dict[str, Path] = {}
-        for folder in (Path(entry) for entry in _visible(root) if entry.is_dir()):
-            if (part := self._split_of(folder)) and folders.setdefault(part, folder) != folder:
-                raise InputError(
-                    f"{folders[part]} and {folder} are both the {part} split; move one."
-                )
-        return folders
-
-    def _split_of(self, folder: Path) -> str | None:
-        """The split that a folder's name means; `train` or `crash_test` must hold class folders."""
-        if not (named := SPLIT_NAME.fullmatch(folder.name.lower())):
-            return None
-        certain = named[0] in SPLITS and named[0] != "train"
-        return SPLITS[named[1]] if certain or self._by_class(folder) else None
-
-    def _by_class(self, folder: Path, but: Collection[Path] = ()) -> dict[str, list[Path]]:
-        inside = (Path(entry) for entry in _visible(folder) if entry.is_dir())
-        found = {x.name: list(self.files(x)) for x in inside if x not in but}
-        return {name: files for name, files in found.items() if files}
-
-
-IMAGES = FolderLayout("images", "cat/1.png", lambda path: path.suffix.lower() in ENDINGS)
+IMAGES = FolderLayout(
+    "images", "cat/1.png", lambda path: path.suffix.lower() in ENDINGS, ANNOTATIONS
+)
 
 
 def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
@@ -112,6 +45,7 @@ def read_parts(root: Path, size: int | None) -> dict[str, Examples]:
         images = train if part == "train" else _other_images(files[part], train.inputs.shape[1:])
         labels = np.repeat(np.arange(len(found)), [len(paths) for paths in found.values()])
         parts[part] = Examples(images, labels, tuple(found), str(folder))
+    convert.check_scales(parts)
     return parts
 
 
@@ -124,17 +58,9 @@ def read_unlabelled(root: Path, shape: Shape) -> Split:
     return _other_images(files, shape)
 
 
-def _visible(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
-    return [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
-
-
 def _content(files: Sequence[Path]) -> str:
     digests = (hashlib.sha256(read_bytes(file)).digest() for file in files)
-    return hashlib.sha256(b"".join(digests)).hexdigest()
+    return hashlib.sha256(b"".join([DECODER, *digests])).hexdigest()
 
 
 def _training_images(files: Sequence[Path], size: int | None) -> Split:

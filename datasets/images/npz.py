@@ -15,10 +15,13 @@ from shiftbench.datasets.splitting import Examples
 MAX_VALUES = 2**33
 ENDINGS = {
     "train": ("_train", ""),
-    "validation": ("_val", "_valid", "_validation"),
+    "validation": ("_val", "_valid", "_validation", "_dev"),
     "test": ("_test",),
 }
-MISNAMED = {"validation": r"([xy]|.*_)?val(id|idation)?([xy]|_.*)?", "test": r".*test.*"}
+MISNAMED = {
+    "validation": r"([xy]|.*_)?val(id|idation)?([xy]|_.*)?|[xy]dev|dev_.*",
+    "test": r".*test.*",
+}
 """Array names that look like a split's but are not read. They are refused, not ignored."""
 
 
@@ -26,7 +29,9 @@ def read_parts(path: Path, size: int | None) -> dict[str, Examples]:
     """The splits that the file has, as `x_train`, `y_train` and so on, in either case."""
     with open_npz(path, max_values=MAX_VALUES) as arrays:
         found = pairs(path, arrays)
-        return {part: _examples(path, arrays, x, y, size) for part, (x, y) in found.items()}
+        parts = {part: _examples(path, arrays, x, y, size) for part, (x, y) in found.items()}
+    convert.check_scales(parts)
+    return parts
 
 
 def pairs(path: Path, arrays: Mapping[str, np.ndarray]) -> dict[str, tuple[str, str]]:

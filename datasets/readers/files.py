@@ -38,7 +38,7 @@ MAX_MESS = 100.0
 MAX_TEXT_BYTES = 2**32
 NO_NAME, UNSAID = re.compile("(?!)"), Dialect()
 
-IMAGE_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+IMAGE_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
 MAX_PIXELS = 64_000_000
 
 

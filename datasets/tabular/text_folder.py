@@ -5,13 +5,14 @@ from pathlib import Path
 
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.images import folder
+from shiftbench.datasets.images.layout import FolderLayout
 from shiftbench.datasets.readers.files import read_bytes
 from shiftbench.datasets.readers.table import Table
 from shiftbench.datasets.tabular.assemble import Rows
 
 # 20 Newsgroups, like much mail, comes in files without an ending.
 ENDINGS = (".txt", ".md", ".eml", "")
-TEXTS = folder.FolderLayout("texts", "sport/1.txt", lambda path: path.suffix.lower() in ENDINGS)
+TEXTS = FolderLayout("texts", "sport/1.txt", lambda path: path.suffix.lower() in ENDINGS)
 
 
 def holds_texts(root: Path) -> bool:
