@@ -11,7 +11,7 @@ from networks import MNIST, Setting, method_and_recipes, predicting, random_data
 
 
 def ours(name: str, setting: Setting) -> Work:
-    from shiftbench.methods.training.loop import train
+    from shiftbench.methods.training.driver import train
 
     method, recipes = method_and_recipes(f"method={name}", "train.epochs=1")
     data = random_data(setting, tested=setting.examples // 5)

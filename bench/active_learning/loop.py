@@ -122,7 +122,7 @@ def fit(experiment: Experiment, data: Dataset, steps: int) -> Predict:
     longer = dataclasses.replace(base.training, epochs=max(base.training.epochs, needed))
     recipes = experiment.method.recipes(dataclasses.replace(base, training=longer))
     trained = []
-    for result in loop.train(recipes, data):
+    for result in driver.train(recipes, data):
         if isinstance(result, InputError):
             raise result
         trained.append(result)

@@ -9,7 +9,8 @@ from shiftbench.core.errors import InputError
 from shiftbench.runner.experiment import experiments_of
 from shiftbench.settings.compose import compose, keys_of, refuse
 from shiftbench.settings.options import importable
-from shiftbench.store.keys import describe, digest
+from shiftbench.store.hashes import digest
+from shiftbench.store.keys import describe
 from shiftbench.store.runs import run_id
 
 DEFAULTS = {"method": "mc_dropout", "seed": "0,1,2"}

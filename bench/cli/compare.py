@@ -3,14 +3,13 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pandas as pd
+
+from shiftbench.comparison.select import best_variants, filtered
+from shiftbench.comparison.table import comparisons, default_metrics, render
 from shiftbench.core.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-HELP = "put methods side by side"
+from shiftbench.store import outdated, results
 
 FILTERS = ("dataset", "network", "method", "calibrator", "shift", "severity")
 
@@ -44,10 +43,8 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     add("--best", action="store_true", help="each method's variant with the lowest validation NLL")
 
 
-def selected(arguments: argparse.Namespace, reference: str | None = None) -> "pd.DataFrame":
+def selected(arguments: argparse.Namespace, reference: str | None = None) -> pd.DataFrame:
     """Load the rows that the flags select. `--method` never filters out the `reference`."""
-    from shiftbench.comparison.select import best_variants, filtered
-    from shiftbench.store import results
 
     table = results.load_results(arguments.results)
     if table.empty:
@@ -62,8 +59,6 @@ def selected(arguments: argparse.Namespace, reference: str | None = None) -> "pd
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from shiftbench.comparison.table import comparisons, default_metrics, render
-    from shiftbench.store import outdated
 
     rows, folder = selected(arguments, arguments.against), arguments.results
     made = comparisons(

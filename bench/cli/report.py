@@ -5,8 +5,7 @@ import shlex
 from pathlib import Path
 
 from shiftbench.cli import compare
-
-HELP = "write the findings, tables and figures as one HTML page"
+from shiftbench.report import page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from shiftbench.report import page
 
     results = compare.selected(arguments)
     source = arguments.results

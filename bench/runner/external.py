@@ -16,7 +16,7 @@ from shiftbench.methods.training.recipe import Recipe
 from shiftbench.scoring.inputs.arrays import unlabelled
 from shiftbench.scoring.inputs.raw import RawSet
 from shiftbench.scoring.inputs.validate import checked
-from shiftbench.store.keys import UNDESCRIBED
+from shiftbench.store.walk import UNDESCRIBED
 
 
 @dataclasses.dataclass(frozen=True)

@@ -23,16 +23,8 @@ from shiftbench.methods.training.recipe import Recipe
 from shiftbench.runner.experiment import Experiment
 from shiftbench.scoring.assess import Assessor
 from shiftbench.store import runs
-from shiftbench.store.keys import (
-    definitions,
-    describe,
-    digest,
-    fingerprint,
-    flatten,
-    key,
-    nonce,
-    per_request,
-)
+from shiftbench.store.hashes import digest, nonce, per_request
+from shiftbench.store.keys import definitions, describe, fingerprint, flatten, key
 from shiftbench.store.migration import data_hash
 from shiftbench.store.syntax import versions
 

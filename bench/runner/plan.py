@@ -20,7 +20,8 @@ from shiftbench.runner.experiment import Experiment
 from shiftbench.runner.validate import check_static
 from shiftbench.scoring import rows
 from shiftbench.store.cache import Cache
-from shiftbench.store.keys import begin_request, fingerprint, key
+from shiftbench.store.hashes import begin_request
+from shiftbench.store.keys import fingerprint, key
 from shiftbench.store.paths import Paths
 from shiftbench.store.results import check_table
 from shiftbench.store.runs import Run, RunFolder, run_folder

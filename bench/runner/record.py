@@ -16,7 +16,8 @@ from shiftbench.scoring import rows
 from shiftbench.scoring.assess import Assessor, Scorable
 from shiftbench.store import failures, training_log, worst_examples
 from shiftbench.store.cache import CacheMiss, Cost
-from shiftbench.store.keys import describe, digest, fingerprint
+from shiftbench.store.hashes import digest
+from shiftbench.store.keys import describe, fingerprint
 from shiftbench.store.runs import Row
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from shiftbench.core import atomic, progress
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.dataset import Dataset
-from shiftbench.methods.training import loop
+from shiftbench.methods.training import driver, loop
 from shiftbench.methods.training.loop import Trained, TrainState
 from shiftbench.methods.training.recipe import Recipe
 from shiftbench.runner.identity import network_key
@@ -46,7 +46,7 @@ def train_missing(jobs: Sequence[Job]) -> dict[Job, Exception]:
     return failed
 
 
-class _Trainer(loop.Supervisor):
+class _Trainer(driver.Supervisor):
     """Supervises the networks of one program, for one data set and results folder."""
 
     def __init__(self, users: Users) -> None:
@@ -58,7 +58,7 @@ class _Trainer(loop.Supervisor):
     def train(self) -> dict[Recipe, Exception]:
         with self.locks:
             try:
-                loop.drive(list(self.users), self.job.data, self)
+                driver.drive(list(self.users), self.job.data, self)
             except atomic.Unwritable:
                 raise
             except Exception as error:  # The fault lies in the program, which all share.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shiftbench.core import atomic
 from shiftbench.core.errors import InputError
-from shiftbench.store.keys import digest
+from shiftbench.store.hashes import digest
 from shiftbench.store.paths import Paths
 from shiftbench.store.runs import Labels, run_id
 

@@ -5,7 +5,8 @@ import json
 import shlex
 from typing import TYPE_CHECKING, Any
 
-from shiftbench.store.keys import describe, digest
+from shiftbench.store.hashes import digest
+from shiftbench.store.keys import describe
 
 if TYPE_CHECKING:
     from shiftbench.store.runs import Run

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from shiftbench.store import migration
-from shiftbench.store.keys import digest
+from shiftbench.store.hashes import digest
 from shiftbench.store.runs import FAMILY, SETS, variant_label
 
 OLDER = re.compile(r" ?\bcode=older\S*")

@@ -1,7 +1,7 @@
 """A function's code as a hash of its syntax tree, and the libraries that count by their version.
 
 The hash leaves out comments, docstrings, annotations, formatting and logging, and is the same
-under every Python. Names that the function reads are listed apart, for `keys` to look up.
+under every Python. Names that the function reads are listed apart, for `walk` to look up.
 """
 
 import ast

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -81,68 +80,8 @@ class TrainState:
         return abs(self.losses[index][epoch]) < BLOW_UP * (1 + abs(self.first_losses[index]))
 
 
-class Supervisor:
-    """Says which networks `drive` may train, and receives them. This one keeps them in memory.
-
-    The runner's own locks them against other processes, and stores checkpoints and networks.
-    """
-
-    def __init__(self) -> None:
-        self.results: dict[Recipe, Trained | InputError] = {}
-
-    def reserve(self, recipe: Recipe) -> bool:
-        """Whether the network is still to be trained, and by this process."""
-        return True
-
-    def release(self, recipe: Recipe) -> None:
-        """Give up a reservation."""
-
-    def checkpoint(self, recipe: Recipe) -> TrainState | None:
-        """The stored state of the cohort that begins with `recipe`."""
-        return None
-
-    def run(self, wave: Sequence[TrainState], data: Dataset) -> None:
-        self.results |= zip(members_of(wave), resume(wave, data), strict=True)
-
-
-def train(recipes: Sequence[Recipe], data: Dataset) -> list[Trained | InputError]:
-    """Train from the start and in memory; a result for each recipe."""
-    supervisor = Supervisor()
-    drive(recipes, data, supervisor)
-    return [supervisor.results[recipe] for recipe in recipes]
-
-
-def drive(recipes: Sequence[Recipe], data: Dataset, supervisor: Supervisor) -> None:
-    """Train in waves, each of as many cohorts of one program as the hardware runs at a time."""
-    for program in dict.fromkeys(recipe.program() for recipe in recipes):
-        waiting = [recipe for recipe in dict.fromkeys(recipes) if recipe.program() == program]
-        while waiting and (wave := _next_wave(waiting, data, supervisor)):
-            supervisor.run(wave, data)
-            waiting = [recipe for recipe in waiting if recipe not in members_of(wave)]
-
-
 def members_of(wave: Sequence[TrainState]) -> list[Recipe]:
     return [recipe for each in wave for recipe in each.recipes]
-
-
-def _next_wave(waiting: list[Recipe], data: Dataset, supervisor: Supervisor) -> list[TrainState]:
-    """Reserve and start a wave. A cohort with a checkpoint keeps the members that it had."""
-    planned = cohorts(waiting, data)
-    room = devices.at_once(len(planned))
-    count = sum(map(len, planned[:room]))
-    reserved = list(itertools.islice(filter(supervisor.reserve, waiting), count))
-    wave: list[TrainState] = []
-    for recipe in reserved:
-        is_open = len(wave) < room and recipe not in members_of(wave)
-        if is_open and (state := supervisor.checkpoint(recipe)):
-            wave.append(state)
-            for member in state.recipes:
-                supervisor.reserve(member)
-    if fresh := [recipe for recipe in reserved if recipe not in members_of(wave)]:
-        wave += [start(cohort, data) for cohort in cohorts(fresh, data)[: room - len(wave)]]
-    for recipe in set(reserved) - set(members_of(wave)):
-        supervisor.release(recipe)
-    return wave
 
 
 def cohorts(recipes: Sequence[Recipe], data: Dataset) -> list[Cohort]:

@@ -18,7 +18,8 @@ from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.predictions.categorical import Samples
 from shiftbench.methods.svi import SVI
 from shiftbench.methods.swag import SWAG
-from shiftbench.methods.training.loop import Trained, train
+from shiftbench.methods.training.driver import train
+from shiftbench.methods.training.loop import Trained
 from shiftbench.methods.training.step import Stepper
 from shiftbench.runner.experiment import from_config
 from shiftbench.settings.compose import compose

@@ -23,7 +23,7 @@ from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.objective import Batch, Step
 from shiftbench.methods.sngp import SNGP
-from shiftbench.methods.training.loop import train
+from shiftbench.methods.training.driver import train
 from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.tta import TTA
 

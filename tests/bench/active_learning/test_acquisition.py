@@ -6,7 +6,7 @@ from scipy import special, stats
 from shiftbench.active_learning import loop
 from shiftbench.datasets.sources.embedded import MnistSmall
 from shiftbench.methods.predictions.categorical import Samples
-from shiftbench.methods.training import loop as training
+from shiftbench.methods.training import driver
 
 SMALL = ("network=mlp", "network.widths=[16]", "train.epochs=1", "--start=40", "--add=20")
 
@@ -47,13 +47,13 @@ def test_measures_share_the_start_and_take_the_least_sure(command, monkeypatch, 
 
 
 def test_small_sets_train_long_enough_and_are_tabulated(command, monkeypatch, tmp_path):
-    epochs, train = set(), training.train
+    epochs, train = set(), driver.train
 
     def watched(recipes, data):
         epochs.add(recipes[0].training.epochs)
         return train(recipes, data)
 
-    monkeypatch.setattr(training, "train", watched)
+    monkeypatch.setattr(driver, "train", watched)
     arguments = ("acquire", *SMALL, "method=deterministic", "seed=0,1", "--rounds=1", "--steps=60")
     status, output, _ = command(*arguments, "--measure=random,entropy")
     assert status == 0 and epochs == {60}

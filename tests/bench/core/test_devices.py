@@ -26,7 +26,7 @@ from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.lenet import LeNet
 from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.networks.resnet import ResNet
-from shiftbench.methods.training import loop
+from shiftbench.methods.training import driver, loop
 from shiftbench.methods.training.batches import feeder
 from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.training.step import Stepper
@@ -85,7 +85,7 @@ def test_members_that_do_not_divide_evenly_train_as_alone(few, monkeypatch, on_c
     monkeypatch.setattr(parallel, "on_cpu", lambda: on_cpu)
     recipes = members(7, crop=2)
     assert [len(cohort) for cohort in loop.cohorts(recipes, few)] == sizes
-    results = loop.train(recipes, few)
+    results = driver.train(recipes, few)
     assert tuple(trained.recipe for trained in results) == recipes
     for trained in results:
         assert_as_alone(trained, few)
@@ -93,7 +93,7 @@ def test_members_that_do_not_divide_evenly_train_as_alone(few, monkeypatch, on_c
 
 @pytest.mark.parametrize(("architecture", "mixup"), [(LeNet(), 0.5), (ResNet(depth=8), 0.0)])
 def test_a_split_batch_takes_the_step_and_the_statistics_of_the_whole(few, architecture, mixup):
-    (trained,) = loop.train(members(1, architecture, epochs=1, batch_size=50, mixup=mixup), few)
+    (trained,) = driver.train(members(1, architecture, epochs=1, batch_size=50, mixup=mixup), few)
     assert_as_alone(trained, few)
 
 
@@ -112,9 +112,9 @@ def test_each_device_does_a_quarter_of_the_arithmetic(few, count):
 
 def test_data_in_pieces_trains_the_same(few, monkeypatch):
     recipes = members(3)
-    resident = loop.train(recipes, few)
+    resident = driver.train(recipes, few)
     monkeypatch.setattr(parallel, "room_for_data", lambda: 1000)
-    for whole, fed in zip(resident, loop.train(recipes, few), strict=True):
+    for whole, fed in zip(resident, driver.train(recipes, few), strict=True):
         assert_close(fed.network, whole.network)
 
 
@@ -153,7 +153,7 @@ def test_each_device_shifts_its_own_rows_to_the_same_pixels(few, name):
 @pytest.mark.parametrize("room", [2**30, 1])
 def test_examples_that_do_not_divide_evenly_are_predicted_as_on_one_device(few, monkeypatch, room):
     monkeypatch.setattr(parallel, "room_for_activations", lambda weights: room)
-    (trained,) = loop.train(members(1), few)
+    (trained,) = driver.train(members(1), few)
     predictor = MCDropout().predictor([trained], few)
     (test_set,) = generated_shifts()["gaussian_noise"].test_sets("noise", few, [2])
     ready = evaluator.compile_predictor(predictor, (18, *few.task.shape))

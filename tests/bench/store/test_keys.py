@@ -19,8 +19,9 @@ import pytest
 
 from shiftbench.methods.training.recipe import Recipe
 from shiftbench.runner import identity
-from shiftbench.store import keys
-from shiftbench.store.keys import begin_request, describe, fingerprint, key
+from shiftbench.store import keys, walk
+from shiftbench.store.hashes import begin_request
+from shiftbench.store.keys import describe, fingerprint, key
 
 HELPER = """
 SCALE = 2
@@ -210,9 +211,9 @@ def test_only_libraries_that_are_used_count_and_only_for_reuse(load, monkeypatch
     core = identity.SHARED_CODE
     mine = load(("import numpy as np", "import yaml as np"))()
     before = fingerprint(core), fingerprint(mine)
-    version = keys.library_version
+    version = walk.library_version
     newer = {"rich": "99", "yaml": "99"}
-    monkeypatch.setattr(keys, "library_version", lambda name: newer.get(name) or version(name))
+    monkeypatch.setattr(walk, "library_version", lambda name: newer.get(name) or version(name))
     begin_request()
     assert fingerprint(core) == before[0]
     assert fingerprint(mine).code == before[1].code and key(mine) != before[1].key

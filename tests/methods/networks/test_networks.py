@@ -16,7 +16,7 @@ from shiftbench.methods.networks.layers import BatchNorm, Mode
 from shiftbench.methods.networks.mlp import MLP
 from shiftbench.methods.networks.resnet import ResNet
 from shiftbench.methods.training import augmentation
-from shiftbench.methods.training.loop import train
+from shiftbench.methods.training.driver import train
 from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.training.step import abstract_network
 from shiftbench.runner.experiment import from_config

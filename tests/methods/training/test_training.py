@@ -9,7 +9,7 @@ from shiftbench import InputError
 from shiftbench.core import devices
 from shiftbench.methods.networks.lenet import LeNet
 from shiftbench.methods.training import loop
-from shiftbench.methods.training.loop import train
+from shiftbench.methods.training.driver import train
 from shiftbench.methods.training.recipe import Recipe
 
 from helpers import train_settings
