@@ -15,6 +15,13 @@ dataset:
   drop: []
   shift_column: null
   shift_values: []
+  split_column: null
+  group: null
+  encoding: null
+  decimal: null
+  quotes: null
+  sheet: null
+  missing: []
   vocabulary: 30000
   length: 250
 suit_data: true

@@ -9,6 +9,9 @@ from shiftbench.core.errors import InputError, check_count, check_number
 from shiftbench.datasets.dataset import Dataset, Split
 from shiftbench.datasets.testsets import TestSet
 
+ROUNDING = 1e-6
+"""Standardised float32 numbers that lie closer than this count as one value."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Extrapolation:
@@ -44,7 +47,8 @@ class Extrapolation:
         if not all(map(len, rows)):
             raise InputError("shift=extrapolation leaves a split without rows: there are too few.")
         kept = inputs[rows[0], :numbers].astype(np.float64)
-        mean, std = kept.mean(axis=0), np.where(np.ptp(kept, axis=0) > 0, kept.std(axis=0), 1)
+        varies = np.ptp(kept, axis=0) > ROUNDING
+        mean, std = kept.mean(axis=0), np.where(varies, kept.std(axis=0), 1)
 
         def standardised(split: Split) -> Split:
             scaled = split.inputs.copy()

@@ -8,7 +8,8 @@ import numpy as np
 from shiftbench.core.errors import InputError, check_kind
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.tabular import npz, text_folder
-from shiftbench.datasets.tabular.assemble import Reading, assemble_rows
+from shiftbench.datasets.tabular.assemble import assemble_rows
+from shiftbench.datasets.tabular.reading import Reading
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,8 @@ from shiftbench.datasets.dataset import Dataset, Resplits, Split
 from shiftbench.datasets.readers.files import open_npz
 from shiftbench.datasets.sources import user_files
 from shiftbench.datasets.tabular import npz
-from shiftbench.datasets.tabular.assemble import MAX_VALUES, Reading, assemble_rows
+from shiftbench.datasets.tabular.assemble import assemble_rows
+from shiftbench.datasets.tabular.reading import MAX_VALUES, Reading
 
 ARRAYS = ("x", "y", "train_idx", "test_idx")
 

@@ -8,11 +8,13 @@ from pathlib import Path
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.dataset import Dataset, Shape, Split
 from shiftbench.datasets.images import convert, folder, npz
+from shiftbench.datasets.leaks import NONE
 from shiftbench.datasets.readers.files import is_table, read_table
 from shiftbench.datasets.splitting import assemble
 from shiftbench.datasets.tabular import text_folder
-from shiftbench.datasets.tabular.assemble import MAX_VALUES, Reading, Rows, assemble_rows
+from shiftbench.datasets.tabular.assemble import assemble_rows
 from shiftbench.datasets.tabular.npz import holds_rows, read_rows
+from shiftbench.datasets.tabular.reading import MAX_VALUES, Reading, Rows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,23 +41,30 @@ class OwnData(Reading):
         if rows := self._rows(path):
             if self.size or self.mirrorable:
                 raise InputError(f"dataset.size and .mirrorable need images; {path} has none.")
-            return assemble_rows(rows, self)
+            return assemble_rows(dataclasses.replace(rows, checked=True), self)
+        for_images = {"task": "classification", "group": NONE, "split_seed": self.split_seed}
         for field in dataclasses.fields(Reading):
-            value = getattr(self, field.name)
-            if field.name != "split_seed" and value not in (field.default, "classification"):
+            if getattr(self, field.name) not in (field.default, for_images.get(field.name)):
                 raise InputError(f"dataset.{field.name} needs a table or text; {path} has images.")
         reader = folder if _is_folder(path) else npz
         parts = reader.read_parts(path, self.size)
-        return assemble(parts, mirrorable=self.mirrorable, seed=self.split_seed)
+        return assemble(
+            parts, mirrorable=self.mirrorable, seed=self.split_seed, checked=self.group != NONE
+        )
 
     def _rows(self, path: Path) -> Rows | None:
         """Read a table or texts; None if the path holds images."""
+        dialect = self.dialect
         if _is_folder(path):
-            return text_folder.read_rows(path) if text_folder.holds_texts(path) else None
+            is_text = text_folder.holds_texts(path)
+            return text_folder.read_rows(path, dialect.encoding) if is_text else None
         if is_table(path):
             expected = re.compile(re.escape(self.target) if self.target else "(?!)")
-            return Rows(read_table(path, expected=expected, max_values=MAX_VALUES))
-        return read_rows(path) if holds_rows(path) else None
+            table = read_table(
+                path, expected=expected, max_values=MAX_VALUES, codes=self.codes, dialect=dialect
+            )
+            return Rows(table)
+        return read_rows(path, dialect) if holds_rows(path) else None
 
 
 def read_ood(given: str, shape: Shape) -> Split:

@@ -28,6 +28,20 @@ IDENTIFIER = re.compile(r"(?i:(.*[-_ .])?(id|index|key|row))|.*[a-z](Id|ID)|Unna
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Column:
+    """Float `values` [N], or integer codes of categories. A `declared` column is no identifier."""
+
+    name: str
+    values: np.ndarray
+    missing: np.ndarray
+    declared: bool
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.values.dtype.kind == "f"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Encoded:
     """`inputs` [N, F] for all rows, with `Task.categories`, and what became of the columns."""
 
@@ -38,40 +52,44 @@ class Encoded:
     kind: Literal["table", "text"] = "table"
 
 
-def encode(
-    table: Table,
-    names: Sequence[str],
-    train: np.ndarray,
-    numeric: Collection[str],
-    categorical: Collection[str],
-) -> Encoded:
-    """Encode the columns `names` as standardised numbers, then codes, fitted to the mask `train`.
+def read(table: Table, name: str, numeric: Collection[str], categorical: Collection[str]) -> Column:
+    """The column as it is declared, or else as its content suggests."""
+    declared = name in numeric or name in categorical
+    if name in numeric or (not declared and holds_numbers(table, name)):
+        hint = f" If it holds categories, set dataset.categorical=[{name}]."
+        values = numbers(table, name, hint=hint)
+        return Column(name, values, np.isnan(values), declared)
+    codes, texts = table.categories(name)
+    return Column(name, codes, np.array([not text for text in texts])[codes], declared)
 
-    A missing number is imputed by the mean, with an indicator column. A column that is declared
-    `numeric` or `categorical` is never taken for an identifier.
+
+def reason_to_drop(column: Column, train: np.ndarray) -> str | None:
+    """Why nothing can be learnt from the column in the rows of the mask `train`, if so."""
+    if column.is_numeric:
+        gaps = column.missing[train]
+        constant = gaps.all() or (not gaps.any() and is_constant(column.values[train]))
+        identifies = _counts_rows(column.name, column.values)
+    else:
+        distinct = np.count_nonzero(np.bincount(column.values[train]))
+        constant, identifies = distinct == 1, distinct > MAX_DISTINCT_SHARE * train.sum()
+    if constant:
+        return "constant"
+    return "an identifier" if identifies and not column.declared else None
+
+
+def encode(columns: Sequence[Column], train: np.ndarray) -> Encoded:
+    """Encode the columns as standardised numbers, then codes, fitted to the mask `train`.
+
+    A missing number is imputed by the mean, with an indicator column.
     """
     blocks, codes, dropped = [], {}, {}
-    for name in names:
-        declared = name in numeric or name in categorical
-        if name in numeric or (not declared and holds_numbers(table, name)):
-            hint = f" If it holds categories, set dataset.categorical=[{name}]."
-            values = numbers(table, name, hint=hint)
-            block = _standardised(values, train)
-            if not block:
-                dropped[name] = "constant"
-            elif not declared and _counts_rows(name, values):
-                dropped[name] = "an identifier"
-            else:
-                blocks += block
+    for column in columns:
+        if reason := reason_to_drop(column, train):
+            dropped[column.name] = reason
+        elif column.is_numeric:
+            blocks += _standardised(column.values, train)
         else:
-            values = table.categories(name)[0]
-            distinct = np.count_nonzero(np.bincount(values[train]))
-            if distinct == 1:
-                dropped[name] = "constant"
-            elif not declared and distinct > MAX_DISTINCT_SHARE * train.sum():
-                dropped[name] = "an identifier"
-            else:
-                codes[name] = _coded(values, train)
+            codes[column.name] = _coded(column.values, train)
     inputs = np.empty((len(train), len(blocks) + len(codes)), np.float32)
     for index, column in enumerate([*blocks, *codes.values()]):
         inputs[:, index] = column
@@ -84,11 +102,19 @@ def holds_numbers(table: Table, name: str) -> bool:
     dtype = table.frame[name].dtype
     if dtype.kind in "fiu" or dtype.name == "category":
         return dtype.name != "category"
+    if is_digits(table, name):
+        return True
     codes, values = table.categories(name)
     counts = np.bincount(codes)
     present = np.array([value.lower() not in MISSING for value in values])
     numeric = np.array([bool(NUMBER.fullmatch(value)) for value in values])
     return bool(2 * counts[numeric].sum() > counts[present].sum())
+
+
+def is_digits(table: Table, name: str) -> bool:
+    """Whether most cells are text of digits alone: a quick test for a long column of ids."""
+    cells = table.frame[name]
+    return bool(cells.dtype == "string" and 2 * cells.str.isdecimal().sum() > len(cells))
 
 
 def numbers(table: Table, name: str, *, hint: str = "") -> np.ndarray:
@@ -103,6 +129,32 @@ def numbers(table: Table, name: str, *, hint: str = "") -> np.ndarray:
     return values
 
 
+def is_constant(values: np.ndarray) -> bool:
+    """Whether numbers, none of them NaN, differ by no more than rounding.
+
+    Whole numbers are exact. Rounding in float32 leaves a few neighbouring values, unlike a fine
+    measurement. Rounding about 0 leaves tiny multiples of a power of two, unlike a small unit.
+    """
+    spread, size = np.ptp(values), np.abs(values).max()
+    if spread and size < 1e-12:
+        steps = values * 2.0**62
+        if np.allclose(steps, np.rint(steps), rtol=1e-11, atol=0):
+            return True
+    if spread > 1e-6 * size or (size < 2**53 and not (values % 1).any()):
+        return not spread
+    return bool(spread <= 1e-13 * size or _are_float32_neighbours(np.unique(values)))
+
+
+def _are_float32_neighbours(distinct: np.ndarray) -> bool:
+    return len(distinct) <= 8 and np.ptp(distinct) <= 4 * np.spacing(np.float32(abs(distinct[0])))
+
+
+def some(values: Sequence[str]) -> str:
+    """The first values, as a list for a message."""
+    more = f" and {len(values) - 20:,} more" if len(values) > 20 else ""
+    return ", ".join(values[:20]) + more
+
+
 def commonest(counts: np.ndarray, max_count: int) -> np.ndarray:
     """The indices of up to `max_count` counts above 1, largest first; ties keep their order."""
     return np.argsort(-counts, kind="stable")[: min(max_count, (counts > 1).sum())]
@@ -113,8 +165,8 @@ def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:
     columns = []
     for column in (values, np.isnan(values).astype(np.float64)):
         known = column[train & ~np.isnan(column)]
-        if known.size and known.min() < known.max():
-            columns.append(np.nan_to_num((column - known.mean()) / known.std()))
+        if known.size and not is_constant(known):
+            columns.append(np.nan_to_num((column - known.mean()) / known.std()).astype(np.float32))
     return columns
 
 

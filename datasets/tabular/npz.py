@@ -1,5 +1,6 @@
 """Rows in an .npz file: numbers [N, F], with optional `feature_names`, or texts [N]."""
 
+import dataclasses
 import itertools
 import re
 from collections.abc import Mapping, Sequence
@@ -9,9 +10,9 @@ import numpy as np
 
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.images import npz
-from shiftbench.datasets.readers.files import open_npz
-from shiftbench.datasets.readers.table import Table
-from shiftbench.datasets.tabular.assemble import MAX_VALUES, Rows
+from shiftbench.datasets.readers.files import as_table, open_npz
+from shiftbench.datasets.readers.table import Dialect, Table
+from shiftbench.datasets.tabular.reading import MAX_VALUES, Rows
 
 
 def holds_rows(path: Path) -> bool:
@@ -20,11 +21,16 @@ def holds_rows(path: Path) -> bool:
         return len(arrays.shape(npz.pairs(path, arrays)["train"][0])) in (1, 2)
 
 
-def read_rows(path: Path) -> Rows:
+def read_rows(path: Path, dialect: Dialect) -> Rows:
     with open_npz(path, max_values=MAX_VALUES) as arrays:
         pairs = npz.pairs(path, arrays)
         parts = {part: (arrays[x], arrays[y]) for part, (x, y) in pairs.items()}
-        return from_arrays(path, parts, arrays.get("feature_names"))
+        rows = from_arrays(path, parts, arrays.get("feature_names"))
+    frame = rows.table.frame
+    if dialect.missing:
+        marked = as_table(frame, path, dialect).frame
+        frame = marked.reindex(range(len(frame))).set_axis(frame.index)
+    return dataclasses.replace(rows, table=Table(path, frame, None, dialect))
 
 
 def from_arrays(

@@ -77,7 +77,7 @@ def test_one_hot_columns_become_a_category_with_a_code_for_unseen_values(tmp_pat
     colours = np.r_[[0, 1, 0] * 10, 1, 2]
     x = np.c_[np.eye(3)[colours], np.arange(32) % 2, np.arange(32) % 4 > 0]
     names = ["colour_red", "colour_blue", "colour_new", "has_car", "has_cat"]
-    y = np.arange(32) % 2
+    y = np.arange(32) // 2 % 2
     arrays = {"x_train": x[:30], "y_train": y[:30], "x_test": x[30:], "y_test": y[30:]}
     np.savez(tmp_path / "rows.npz", feature_names=names, **arrays)
     data = OwnData(str(tmp_path / "rows.npz")).load()
@@ -155,7 +155,7 @@ def test_the_natural_shift_keeps_its_rows_from_training(load):
 
 
 def test_each_shift_of_a_table_changes_its_own_columns(load):
-    data = load(pd.concat([PEOPLE] * 25))
+    data = load(pd.concat([PEOPLE] * 25), group="none")
     clean = data.test.inputs
     noise = shifted(tabular.FeatureNoise((0.5,)), data) - clean
     assert noise.std(axis=0) == pytest.approx([0.5, 0.5, 0], abs=0.03)
