@@ -91,8 +91,8 @@ def encode(columns: Sequence[Column], train: np.ndarray) -> Encoded:
         else:
             codes[column.name] = _coded(column.values, train)
     inputs = np.empty((len(train), len(blocks) + len(codes)), np.float32)
-    for index, column in enumerate([*blocks, *codes.values()]):
-        inputs[:, index] = column
+    for index, values in enumerate([*blocks, *codes.values()]):
+        inputs[:, index] = values
     counts = tuple(int(column.max()) + 1 for column in codes.values())
     return Encoded(inputs, counts, dropped, tuple(codes))
 

@@ -60,7 +60,7 @@ def load(tmp_path):
         repeated(noise(300, width=12).gt(0).astype(int), 4),
         visits(),
         visits(name="PatientID"),
-        visits(name="subject").astype({"subject": str}).replace({"subject": {"0": "anna"}}),
+        visits(name="subject").assign(subject=lambda x: "s" + x.subject.astype(str)),
     ],
 )
 def test_random_labels_give_chance_accuracy(load, frame):
@@ -98,7 +98,7 @@ def test_natural_copies_and_few_stores_change_no_split(load, frame):
     assert data.test.fingerprint == load(frame, group="none").test.fingerprint
     np.testing.assert_array_equal(data.test.labels, frame.y[stratified(frame.y.values, 0.2, 0)])
     halves = load(frame.assign(split=np.resize(["train", "train", "test"], len(frame))))
-    assert "copies" not in said(data) + said(halves)
+    assert "examples" not in said(data) + said(halves)
 
 
 def test_a_subject_is_no_input_unless_declared(load):

@@ -29,7 +29,7 @@ def archive(tmp_path):
     def write(**changes):
         arrays = {"x_train": X, "y_train": Y, "x_test": X[:9], "y_test": Y[:9]} | changes
         np.savez(tmp_path / "mine.npz", **{k: x for k, x in arrays.items() if x is not None})
-        return OwnData(str(tmp_path / "mine.npz"))
+        return OwnData(str(tmp_path / "mine.npz"), group="none")
 
     return write
 
@@ -156,7 +156,7 @@ def save_classes(root, pixels, file="png", mode=None, **options):
         for index in range(4):
             picture = Image.fromarray(pixels).convert(mode) if mode else Image.fromarray(pixels)
             picture.save(root / name / f"{index}.{file}", **options)
-    return OwnData(str(root))
+    return OwnData(str(root), group="none")
 
 
 @pytest.mark.parametrize(
@@ -269,7 +269,8 @@ def test_the_data_picks_what_the_user_leaves_open(archive):
 def test_a_whole_run_on_a_file(archive, tmp_path):
     rows = shiftbench.run(
         *("dataset=file", f"dataset.path={archive().path}", "hold_out=[1]", "ood=mnist_small"),
-        *("train.epochs=1", "severities=0", f"results_dir={tmp_path}/results"),
+        *("dataset.group=none", "train.epochs=1", "severities=0"),
+        f"results_dir={tmp_path}/results",
     )
     assert rows["shift"].tolist() == ["clean", "ood/held_out", "ood/mnist_small"]
     assert rows.examples.tolist() == [6, 3, 2000]
