@@ -32,7 +32,7 @@ def assemble_rows(rows: Rows, reading: Reading, held_out: Sequence[str] = ()) ->
     table, predicted = rows.table, _target_name(rows, reading)
     where = f"{table.path}: '{predicted}'"
     labels, classes = target.read(table, predicted, reading.task)
-    roles = _roles(rows, reading, predicted)
+    roles = _roles(rows, reading, predicted, labels)
     if rows.checked:
         target.refuse_copies(table, predicted, labels, roles.inputs)
     natural = sides.natural(table, reading)
@@ -89,14 +89,14 @@ def _target_name(rows: Rows, reading: Reading) -> str:
     return predicted
 
 
-def _roles(rows: Rows, reading: Reading, predicted: str) -> Roles:
+def _roles(rows: Rows, reading: Reading, predicted: str, labels: np.ndarray) -> Roles:
     table, text = rows.table, reading.text or rows.text
     names = [x for x in table.frame.columns if x not in (predicted, text, reading.shift_column)]
     split, subjects = None, {}
     if rows.checked:
         free = [name for name in names if name not in reading.declared]
         split = sides.split_column(rows, reading, [x for x in free if x not in reading.drop])
-        subjects = sides.subjects(table, reading.group, free)
+        subjects = sides.subjects(table, reading.group, free, labels)
     names = [] if text else [x for x in names if x not in (split, *subjects, *reading.drop)]
     prose = [x for x in names if x not in reading.declared and tokens.is_prose(table, x)]
     inputs = [

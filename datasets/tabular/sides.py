@@ -83,7 +83,9 @@ def natural(table: Table, reading: Reading) -> dict[str, np.ndarray]:
     return {f"{name}={value}": codes == values.index(value) for value in reading.shift_values}
 
 
-def subjects(table: Table, group: str | None, free: Sequence[str]) -> dict[str, np.ndarray]:
+def subjects(
+    table: Table, group: str | None, free: Sequence[str], labels: np.ndarray
+) -> dict[str, np.ndarray]:
     """Ids [N] of the subjects in the column `group`, or else in each of `free` that has such."""
     if group is not None:
         return {} if group == NONE else {group: _subject_ids(table, group)[0]}
@@ -91,7 +93,8 @@ def subjects(table: Table, group: str | None, free: Sequence[str]) -> dict[str, 
     for name in free:
         if SUBJECT.fullmatch(name) and _may_name_subjects(table, name):
             ids, known = _subject_ids(table, name)
-            if _are_subjects(np.unique(ids[known], return_counts=True)[1]):
+            counts = np.unique(ids[known], return_counts=True)[1]
+            if _are_subjects(counts) and not _are_classes(ids[known], labels[known]):
                 found[name] = ids
     return found
 
@@ -121,6 +124,14 @@ def _subject_ids(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     codes, values = table.categories(name)
     missing = np.array([value.lower() in columns.MISSING for value in values])[codes]
     return set_apart(codes, missing), ~missing
+
+
+def _are_classes(ids: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether the ids number the target's classes, as `species_id` does those of `species`."""
+    if labels.dtype.kind == "f":
+        return False
+    pairs = np.unique(ids * (labels.max() + 1) + labels)
+    return len(pairs) == len(np.unique(labels))
 
 
 def _are_subjects(counts: np.ndarray) -> bool:

@@ -78,7 +78,8 @@ def refuse_copies(
     """Refuse an undeclared column that is the target under other names, or in other units."""
     is_regression = labels.dtype.kind == "f"
     codes = numbered(labels)
-    can_be_renamed = codes.max() < MAX_CLASSES
+    # In repeated rows, every measurement matches a continuous target one to one.
+    can_be_renamed = not is_regression or codes.max() < MAX_UNASKED_CLASSES
     for column in (x for x in inputs if not x.declared):
         known = ~column.missing
         views: list[slice | np.ndarray] = [slice(None)]

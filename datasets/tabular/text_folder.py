@@ -14,7 +14,7 @@ from shiftbench.datasets.tabular.reading import Rows
 
 # 20 Newsgroups, like much mail, comes in files without an ending.
 ENDINGS = (".txt", ".md", ".eml", "")
-ADVICE = "dataset.encoding=NAME sets the encoding of all files."
+ADVICE = "dataset.encoding=NAME sets the encoding of such files."
 TEXTS = FolderLayout("texts", "sport/1.txt", lambda path: path.suffix.lower() in ENDINGS)
 
 
@@ -47,9 +47,9 @@ def read_rows(root: Path, encoding: str | None) -> Rows:
 
 
 def _read(file: Path, encoding: str | None) -> tuple[str, str]:
-    """The text and its encoding. Detection is slow, so plain UTF-8 goes without it."""
+    """The text and its encoding. Valid UTF-8 is read as that, since a folder may mix encodings."""
     content = read_bytes(file)
-    if encoding is None and b"\0" not in content:
+    if b"\0" not in content:
         with contextlib.suppress(UnicodeDecodeError):
             return content.decode("utf-8-sig"), "utf_8"
     try:

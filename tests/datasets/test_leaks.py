@@ -221,9 +221,17 @@ def test_a_copy_of_the_target_is_refused_by_name(load, copy, task):
     assert load(frame, task=task, categorical="told").task.shape == (7,)
 
 
+def test_ids_of_the_classes_are_a_copy_and_no_subjects(load):
+    frame = noise(300).assign(y=[f"kind {x % 30}" for x in range(300)], kind_id=np.arange(300) % 30)
+    with pytest.raises(InputError, match="'kind_id' is a copy"):
+        load(frame)
+    assert len(load(frame, drop="kind_id").test) == 60
+
+
 def test_honest_columns_may_separate_the_classes(load):
     small, large = noise(16), noise(200)
     load(small.assign(flag=small.y))
+    load(repeated(noise(30).assign(y=noise(30, seed=1).x0), 4), task="regression")
     load(large.assign(y=large.x0 > 0, kind=np.digitize(large.x0, [-1, 0, 1])))
     load(large.assign(y=large.x0 + 0.01 * large.x1), task="regression")
 

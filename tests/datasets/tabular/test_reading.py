@@ -75,6 +75,9 @@ def test_a_folder_of_texts_in_several_encodings(tmp_path):
     assert len(np.unique(data.train.inputs, axis=0)) == 1
     (note,) = data.notes
     assert "6 as utf_16" in note
+    assert (
+        OwnData(str(tmp_path), encoding="utf-16").load().test.fingerprint == data.test.fingerprint
+    )
     with pytest.raises(InputError, match=r"b/0\.txt .*dataset\.encoding"):
         OwnData(str(tmp_path), encoding="utf-8").load()
 
