@@ -17,7 +17,7 @@ from shiftbench.datasets.testsets import TestSet
 from shiftbench.methods.calibration.calibrator import Uncalibrated
 from shiftbench.methods.inference import evaluator
 from shiftbench.methods.predictions.categorical import Prediction, entropy
-from shiftbench.methods.training import batches, loop
+from shiftbench.methods.training import batches, driver, loop
 from shiftbench.metrics.evidence import BlockedPredictions
 from shiftbench.runner.experiment import Experiment
 from shiftbench.runner.plan import Job, plan

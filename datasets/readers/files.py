@@ -103,7 +103,10 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
     matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=MAX_MESS)
     if not matches:
         raise InputError(f"{path} is not text in any usual encoding.")
-    best = max(matches, key=lambda match: match.encoding == "utf_8")  # Valid UTF-8 is no guess.
+    # Valid UTF-8 is no guess, and Western text is often taken for a few Japanese characters.
+    best = max(
+        matches, key=lambda x: (x.encoding == "utf_8", x.encoding == "cp1252" and x.chaos < 0.2)
+    )
     return str(best), best.encoding
 
 
