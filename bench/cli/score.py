@@ -17,7 +17,7 @@ HELP = "score and calibrate any model's predictions"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     parser.epilog = "`shiftbench list calibrator` and `shiftbench list metric` show the names."
-    add("files", nargs="+", type=Path, metavar="FILE", help=".npz, CSV, TSV or Parquet")
+    add("files", nargs="+", type=Path, metavar="FILE", help="a table, an .npz, or .npy files")
     add("--calibrator", action="append", default=[], metavar="NAME", help="one, a,b or all")
     add("--metric", action="append", default=[], metavar="NAME", help="further ones: a,b or all")
     add("--coverage", type=float, metavar="P", help="add conformal sets that cover this share")
@@ -25,6 +25,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one flat object for each file")
     add("--plot", type=Path, metavar="FILE", help="draw reliability diagrams (.png, .pdf or .svg)")
     add("--save", type=Path, metavar="FILE", help="save the calibrator, or the best of several")
+
+    add = parser.add_argument_group("to name the columns or arrays").add_argument
+    add("--label", metavar="NAME", help="the true class, or the target of a regression")
+    add("--probs", metavar="A,B", help="one for each class, or one of two; * is a wildcard")
+    add("--logits", metavar="A,B", help="the same for logits")
+    add("--pred", metavar="NAME", help="the predicted class")
+    add("--confidence", metavar="NAME", help="the predicted class's probability")
+    add("--correct", metavar="NAME", help="whether the prediction was right")
+    add("--mean", metavar="NAME", help="a regression's prediction")
+    add("--std", metavar="NAME", help="its standard deviation")
+    add("--classes", metavar="A,B", help="the labels of the class columns, in their order")
+    add("--ignore", metavar="A,B", help="columns that are not to be read")
+    add("--percent", action="store_true", help="probabilities run from 0 to 100")
+
+    add = parser.add_argument_group("to settle how a table is read").add_argument
+    add("--encoding", metavar="NAME", help="such as cp1250; default: detected")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark")
+    add("--quotes", choices=("csv", "none"), help="whether quotes enclose cells")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--missing", metavar="A,B", help="cells that stand for an empty one")
 
     add = parser.add_argument_group("to file the predictions as a run, for compare").add_argument
     add("--name", help="the method's name in tables")
@@ -35,28 +55,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from shiftbench.scoring.inputs.read import read_predictions
+    from shiftbench.scoring.inputs.read import inputs_among, read_files
     from shiftbench.scoring.ranking import rank_calibrators, to_json
     from shiftbench.scoring.scorer import Scorer, choose_metrics
 
     calibrators = _calibrators(arguments.calibrator)
-    _check(arguments, calibrators)
+    inputs = inputs_among(arguments.files)
+    _check(arguments, calibrators, len(inputs))
     _keep_freed_memory()
     metrics = [name for names in arguments.metric for name in names.split(",")]
     objects = []
-    for file in arguments.files:
-        raw = read_predictions(file)
+    for paths in inputs:
+        raw = read_files(paths, vars(arguments))
         chosen = choose_metrics(
             raw, metrics, coverage=arguments.coverage, max_error=arguments.max_error
         )
         wanted = suiting("calibrator", raw.problem) if "all" in calibrators else calibrators
-        result = rank_calibrators(str(file), Scorer.of(raw, chosen), wanted)
+        result = rank_calibrators(", ".join(map(str, paths)), Scorer.of(raw, chosen), wanted)
         if arguments.json:
             objects.append(result.flat())
             for note in result.notes():
                 print(note, file=sys.stderr)
         else:
-            print(result.text(), end="\n" if file is arguments.files[-1] else "\n\n")
+            print(result.text(), end="\n" if paths is inputs[-1] else "\n\n")
         _write(result, arguments)
     if len(objects) > 1:
         pairs = zip(arguments.files, objects, strict=True)
@@ -84,12 +105,12 @@ def _calibrators(flags: list[str]) -> list[str]:
     return [x for x in dict.fromkeys(names) if x != "none"]
 
 
-def _check(arguments: argparse.Namespace, calibrators: list[str]) -> None:
+def _check(arguments: argparse.Namespace, calibrators: list[str], inputs: int) -> None:
     for flag in ("name", "plot", "save"):
         value = getattr(arguments, flag)
-        if value is not None and len(arguments.files) > 1:
+        if value is not None and inputs > 1:
             raise InputError(f"--{flag} takes one file of predictions at a time.")
-        if isinstance(value, Path) and value.resolve() == arguments.files[0].resolve():
+        if isinstance(value, Path) and value.resolve() in map(Path.resolve, arguments.files):
             raise InputError(f"--{flag} {value} would overwrite the predictions.")
     if arguments.save and not calibrators:
         raise InputError("--save needs a --calibrator.")

@@ -6,15 +6,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from shiftbench.methods.predictions.categorical import Prediction, entropy, row_dot
+from shiftbench.methods.predictions.shares import without_noise
 from shiftbench.metrics import calibration
+
+SMALL_DOUBT = 1e-6
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcomes:
     """Arrays [N]. An OOD set has no labels, and top-label input no `nll`, `brier` or scores.
 
-    `doubt` is 1 − confidence, summed from the other classes so that it keeps the order of
-    confidences that round to 1.
+    `doubt` is 1 − confidence, so equal confidences stay tied. Where that is imprecise it is summed
+    from the other classes, which keeps the order of confidences that round to 1.
     """
 
     predicted: np.ndarray
@@ -32,11 +35,14 @@ class Outcomes:
         """
         log_probs = prediction.log_probs
         probs = np.exp(log_probs)
-        scores = {"entropy": entropy(probs, log_probs), **prediction.scores}
+        scores = {"entropy": without_noise(entropy(probs, log_probs)), **prediction.scores}
         predicted = _top_class(log_probs)
         rows = np.arange(len(probs))
+        rest = 1 - probs[rows, predicted]
         probs[rows, predicted] = 0
         doubt = probs.sum(axis=1)
+        if doubt.dtype == np.float64:
+            doubt = np.where(rest > SMALL_DOUBT, rest, np.minimum(doubt, SMALL_DOUBT))
         if labels is None:
             return cls(predicted, doubt, scores)
         nll = np.abs(log_probs[rows, labels])

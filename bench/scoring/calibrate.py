@@ -13,7 +13,8 @@ from shiftbench.core.errors import InputError
 from shiftbench.core.problems import check_suits
 from shiftbench.methods.calibration.calibrator import Calibrator, Fitted
 from shiftbench.methods.predictions.distribution import Distribution
-from shiftbench.scoring.inputs.arrays import from_arrays, unlabelled
+from shiftbench.scoring.inputs.arrays import unlabelled
+from shiftbench.scoring.inputs.read import read_call
 from shiftbench.scoring.inputs.validate import checked
 from shiftbench.scoring.scorer import named
 
@@ -59,12 +60,13 @@ class Calibration:
         atomic.write_arrays(Path(file), arrays, about)
 
 
-def calibrate(name: str | Calibrator, **arrays: ArrayLike | None) -> Calibration:
+def calibrate(name: str | Calibrator, file: Any = None, **keywords: Any) -> Calibration:
     """Fit a calibrator on validation predictions, shaped as for `score`.
 
-    Give `labels` with `logits` or `probs`, or `targets` with `mean` and `std`.
+    Give `labels` with `logits` or `probs`, or `targets` with `mean` and `std`; or a file or
+    DataFrame that holds one set.
     """
-    read, calibrator = from_arrays(arrays), named("calibrator", name)
+    read, calibrator = read_call(file, keywords), named("calibrator", name)
     raw, *others = read.sets
     if others or read.validation or raw.kind == "confidence":
         raise InputError("Give one set: labels with logits or probs, or targets, mean and std.")

@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from shiftbench.core import tables
 from shiftbench.core.errors import InputError
 from shiftbench.core.set_kinds import CLEAN
@@ -15,6 +17,7 @@ from shiftbench.methods.calibration.calibrator import fitted_scalars
 from shiftbench.metrics.table import METRICS, shown_by
 from shiftbench.scoring.assess import FOLDS
 from shiftbench.scoring.calibrate import Calibration
+from shiftbench.scoring.inputs.labels import IGNORED
 from shiftbench.scoring.scorer import Scored, Scorer
 
 OF_MEMBERS = ("mutual_information", "epistemic_variance")
@@ -36,10 +39,25 @@ class CalibratorRanking:
         if len(self.scored) == 1:
             return {}
         figures = {name: each.assessor.cross_fitted_nll() for name, each in self.scored.items()}
-        known = [name for name in figures if not math.isnan(figures[name])]
-        if len(known) == 1:
+        known = [
+            name for name in figures if not math.isnan(figures[name]) and name not in self.unfit
+        ]
+        if len(known) == 1 and not self.unfit:
             return {}
         return {name: figures[name] for name in sorted(known, key=figures.__getitem__)}
+
+    @functools.cached_property
+    def unfit(self) -> list[str]:
+        """The calibrators that fit each class apart, if the rows that they are fitted on lack one.
+
+        They learn that the class never occurs, which cross-fitting on the same rows rewards.
+        """
+        scored = self.scored.items()
+        names = [x for x, each in scored if getattr(each.assessor.calibrator, "per_class", False)]
+        fitting = self.scorer.raw.validation or self.scorer.raw.sets[0]
+        if not names or fitting.labels is None:
+            return []
+        return names if len(np.unique(fitting.labels)) < fitting.values.shape[2] else []
 
     @property
     def best_calibrator(self) -> str:
@@ -85,7 +103,10 @@ class CalibratorRanking:
         return "\n\n".join(part for part in [*parts, notes] if part)
 
     def notes(self) -> list[str]:
-        notes = [f"{name} could not be fitted: {error}" for name, error in self.failed.items()]
+        notes = list(self.scorer.raw.notes)
+        if ignored := self.scorer.raw.ignored:
+            notes.append(f"Left out {ignored:,} rows whose label is {IGNORED}.")
+        notes += [f"{name} could not be fitted: {error}" for name, error in self.failed.items()]
         for name, scored in self.scored.items():
             rows = sum(x.get("infinite_nll_rows", 0) for x in scored.metrics.values())
             if rows:
@@ -116,7 +137,12 @@ class CalibratorRanking:
                     "Shifted rows are taken to list the clean rows' examples in the same order. "
                     "If they do not, add an example column."
                 )
-        if unranked := [x for x in self.scored if x != "none" and x not in self.ranking]:
+        if self.unfit:
+            notes.append(
+                "Not ranked, as they fit each class apart and the rows that they are fitted on "
+                f"lack a class: {', '.join(self.unfit)}."
+            )
+        if unranked := [x for x in self.scored if x not in ("none", *self.ranking, *self.unfit)]:
             notes.append(
                 f"Not ranked, as the validation data is too small to cross-fit: "
                 f"{', '.join(unranked)}."

@@ -2,21 +2,15 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
-from numpy.typing import ArrayLike
-
-from shiftbench.core.errors import InputError
 from shiftbench.core.problems import check_suits
 from shiftbench.core.set_kinds import CLEAN, SetKind
 from shiftbench.methods.calibration.calibrator import Calibrator, Uncalibrated
 from shiftbench.metrics.evidence import Metric, PerExample
 from shiftbench.scoring.assess import Assessor, Scorable
-from shiftbench.scoring.inputs.arrays import from_arrays
 from shiftbench.scoring.inputs.raw import RawPredictions, RawSet
-from shiftbench.scoring.inputs.read import read_predictions
+from shiftbench.scoring.inputs.read import read_call
 from shiftbench.scoring.inputs.validate import checked, checked_top_label
 from shiftbench.settings.options import built_in, suiting
 
@@ -24,13 +18,13 @@ NEED_VALIDATION = ("conformal", "referral")
 
 
 def score(
-    file: str | PathLike[str] | None = None,
+    file: Any = None,
     *,
     calibrator: str | Calibrator = "none",
     metrics: str | Iterable[str | Metric] = (),
     coverage: float | None = None,
     max_error: float | None = None,
-    **arrays: ArrayLike,
+    **keywords: Any,
 ) -> dict[str, float]:
     """Score a prediction file, or `logits` or `probs` ([N, K] or [S, N, K]) against `labels` [N].
 
@@ -40,12 +34,13 @@ def score(
 
     For regression, give `targets` [N] with `mean` and `std`, [N] or [S, N].
 
+    `file` may be a DataFrame, or a list of .npy files. Beside it, keywords are the command's flags:
+    `label="truth", probs=["p0", "p1"]` name columns, and `encoding` and the like say how to read.
+
     >>> score(labels=[0, 1], probs=[[0.8, 0.2], [0.6, 0.4]])["accuracy"]
     0.5
     """
-    if (file is None) == (not arrays):
-        raise InputError("Give either a file, or labels= with logits= or probs=.")
-    raw = from_arrays(arrays) if file is None else read_predictions(Path(file))
+    raw = read_call(file, keywords)
     chosen = choose_metrics(raw, metrics, coverage=coverage, max_error=max_error)
     return Scorer.of(raw, chosen).scored(calibrator).flat()
 
@@ -58,6 +53,7 @@ class Scored:
     outcomes: dict[str, PerExample]
     metrics: dict[str, dict[str, float]]
     cross_fitted: bool
+    ignored: int
 
     def flat(self) -> dict[str, float]:
         """The clean set's metrics, and the others' with the set's name in front.
@@ -71,6 +67,8 @@ class Scored:
         for set_name, metrics in self.metrics.items():
             if set_name != CLEAN:
                 flat |= {f"{set_name}/{name}": value for name, value in metrics.items()}
+        if self.ignored:
+            flat["ignored_rows"] = self.ignored
         return flat | ({"cross_fitted": 1} if self.cross_fitted else {})
 
 
@@ -112,6 +110,7 @@ class Scorer:
             outcomes={name: outcomes for name, (outcomes, _) in results.items()},
             metrics={name: metrics for name, (_, metrics) in results.items()},
             cross_fitted=self.validation is None and not isinstance(settings, Uncalibrated),
+            ignored=self.raw.ignored,
         )
 
 

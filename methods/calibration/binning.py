@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -22,6 +23,7 @@ from shiftbench.methods.predictions.categorical import Prediction
 class Histogram:
     """Each class's positive rate in equal-width bins of its probability."""
 
+    per_class: ClassVar = True
     bins: int = 15
 
     def __post_init__(self) -> None:
@@ -36,6 +38,8 @@ class Histogram:
 @dataclasses.dataclass(frozen=True)
 class BayesianBinning:
     """BBQ: equal-mass binnings of many sizes, averaged by their marginal likelihood."""
+
+    per_class: ClassVar = True
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> OneVsRest:
         rows = len(labels)

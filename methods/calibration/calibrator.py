@@ -30,7 +30,11 @@ Fitted = FittedForClasses | FittedForRegression
 
 
 class Calibrator(Protocol[Input]):
-    """A frozen dataclass of settings. It gets the predictions of the `problems` that it lists."""
+    """A frozen dataclass of settings. It gets the predictions of the `problems` that it lists.
+
+    One that fits values for each class sets `per_class`, and is not recommended where the
+    validation data lacks a class.
+    """
 
     def fit(self, prediction: Input, labels: np.ndarray) -> Fitted:
         """Fit on validation data, after members are averaged."""

@@ -1,6 +1,7 @@
 """Classification with alternating normalisation (Jia et al., 2021), in one round."""
 
 import dataclasses
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ class AlternatingNormalisation:
     With those rows A and the class prior π: p'_k ∝ π_k p_k^α / (p_k^α + Σ_i A_ik^α).
     """
 
+    per_class: ClassVar = True
     threshold: float = 0.75
     power: float = 1.0
 

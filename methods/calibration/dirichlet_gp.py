@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import ClassVar
 
 import numpy as np
 from scipy import linalg, special
@@ -26,6 +27,7 @@ class DirichletGP:
     the NLL of the fitted rows picks the pseudo-count, as in the paper.
     """
 
+    per_class: ClassVar = True
     inducing: int = 100
     samples: int = 64
 

@@ -1,6 +1,7 @@
 """Isotonic regression: per class (Zadrozny & Elkan, 2002) or shared (Zhang et al., 2020)."""
 
 import dataclasses
+from typing import ClassVar
 
 import numpy as np
 from scipy import optimize
@@ -13,6 +14,8 @@ from shiftbench.methods.predictions.categorical import Prediction
 @dataclasses.dataclass(frozen=True)
 class Isotonic:
     """The least-squares non-decreasing map of each class's probability."""
+
+    per_class: ClassVar = True
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> OneVsRest:
         columns = enumerate(probs_of(prediction).T)

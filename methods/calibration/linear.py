@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -29,6 +30,8 @@ MAX_CLASSES = 100
 @dataclasses.dataclass(frozen=True)
 class Vector:
     """softmax(w ∘ z + b) of the logits z."""
+
+    per_class: ClassVar = True
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedVector":
         logits = logits_of(prediction)
@@ -62,6 +65,8 @@ class FittedVector:
 class Matrix:
     """softmax(W z + b) of the logits z."""
 
+    per_class: ClassVar = True
+
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedMatrix":
         check_classes("matrix", prediction, max_value=MAX_CLASSES)
         logits = logits_of(prediction)
@@ -93,6 +98,7 @@ class Dirichlet:
     from strong to weak and ends when the held-out NLL is 2% above its least.
     """
 
+    per_class: ClassVar = True
     strengths: Sequence[float] = (1e7, 1e6, 1e5, 1e4, 1000, 100, 10, 1, 0.1, 0.01, 0.001)
     folds: int = 3
 

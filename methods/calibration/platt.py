@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -23,6 +24,8 @@ from shiftbench.methods.predictions.categorical import Prediction, log_softmax, 
 @dataclasses.dataclass(frozen=True)
 class Platt:
     """sigmoid(a logit(p) + b) for each class against the rest, renormalised."""
+
+    per_class: ClassVar = True
 
     def fit(self, prediction: Prediction, labels: np.ndarray) -> "FittedPlatt":
         scale = Scale.of(prediction.log_probs)

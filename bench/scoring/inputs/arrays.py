@@ -1,167 +1,204 @@
-"""Predictions from named arrays: the arguments of `score`, or the content of an .npz file."""
+"""Predictions from named arrays: the arguments of `score`, or the content of NumPy files."""
 
 import dataclasses
-import difflib
-import re
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from shiftbench.core.errors import InputError, check_choice, unknown
+from shiftbench.core.errors import InputError, check_choice
 from shiftbench.core.set_kinds import CLEAN, VALIDATION, SetKind
-from shiftbench.datasets.readers.table import check_size
-from shiftbench.scoring.inputs.labels import Categories, top_label_classes
-from shiftbench.scoring.inputs.raw import MAX_VALUES, RawPredictions, RawSet
+from shiftbench.scoring.inputs import contradictions
+from shiftbench.scoring.inputs.array_keys import by_key
+from shiftbench.scoring.inputs.array_labels import indexed, scored_rows
+from shiftbench.scoring.inputs.labels import (
+    categories,
+    correctness,
+    from_one_hot,
+    top_label_classes,
+)
+from shiftbench.scoring.inputs.names import FORMS, Names, shown
+from shiftbench.scoring.inputs.raw import RawPredictions, RawSet
+from shiftbench.scoring.inputs.values import both_classes, fractions
 
 KINDS: tuple[Literal["logits", "probs"], ...] = ("logits", "probs")
 SHIFTS = {"": CLEAN, "val_": VALIDATION, "ood_": SetKind.OOD.stored_name("given")}
-CLASS_KEYS = tuple(prefix + name for prefix in SHIFTS for name in ("labels", *KINDS))
-GAUSSIAN_KEYS = tuple(prefix + name for prefix in SHIFTS for name in ("targets", "mean", "std"))
-TOP_LABEL = ("true_label", "pred_label", "confidence")
-NAMES_A_SET = re.compile(
-    r"(?=.*(logit|prob|label))(.*_)?(val(id(ation)?)?|cal(ib(ration)?)?|ood)(_|$)"
-)
+UNSAID = Names()
 
 
-def from_arrays(arrays: Mapping[str, ArrayLike | None], *, source: str = "") -> RawPredictions:
-    """Check the structure of `arrays`, without copying or scanning logits or probabilities.
+def from_arrays(
+    arrays: Mapping[str, Any], names: Names = UNSAID, *, source: str = "", strict: bool = False
+) -> RawPredictions:
+    """Check the structure of `arrays`. Those in the plain form are neither copied nor scanned.
 
-    A key whose value is None counts as absent. `source` names the file that they come from, which
-    may hold unrelated arrays too.
+    `source` names the file that they come from, which may hold unrelated arrays unless `strict`.
+    In a call, a key whose value is None counts as absent.
     """
-    reader = _Reader.of(arrays, source)
+    where = f"{source}: " if source else ""
+    if isinstance(arrays, dict):
+        arrays = {name: value for name, value in arrays.items() if value is not None}
+    reader = _Reader(by_key(arrays, names, where, strict=strict or not source), names, where)
     found = reader.found.keys()
-    if not (reader.regression or found & KINDS):
-        if "confidence" in found:
-            return reader.top_label()
-        holds = f"{source} holds {', '.join(arrays)}. " if source else ""
-        raise InputError(
-            f"{holds}Give labels and either logits or probs, or else {', '.join(TOP_LABEL)}. "
-            "For regression, give targets, mean and std."
-        )
-    if not source and (mixed := found & TOP_LABEL):
-        raise InputError(
-            f"Give labels with logits or probs, or all of {', '.join(TOP_LABEL)}; "
-            f"got {min(mixed)} among {', '.join(found)}."
-        )
-    sets = {
-        prefix: reader.read_set(prefix, labelled=prefix != "ood_")
-        for prefix in SHIFTS
-        if not prefix or any(key.startswith(prefix) for key in found)
-    }
-    validation = sets.pop("val_", None)
-    return RawPredictions(list(sets.values()), validation)
+    prefixes = [x for x in SHIFTS if not x or any(key.startswith(x) for key in found)]
+    if found & {"mean", "std"}:
+        return _gathered([reader.gaussian_set(x, labelled=x != "ood_") for x in prefixes])
+    if found & KINDS:
+        if not source and (mixed := found & {"confidence", "correct"}):
+            raise InputError(f"Give labels with logits or probs, or else {min(mixed)}; not both.")
+        return reader.by_class(prefixes)
+    if "confidence" in found:
+        return reader.top_label()
+    holds, flags = (f"{source} holds {shown([*arrays], 40)}. ", f" {FORMS}") if source else ("", "")
+    raise InputError(
+        f"{holds}Give labels and either logits or probs, or else true_label, pred_label and "
+        f"confidence. For regression, give targets, mean and std.{flags}"
+    )
 
 
-def unlabelled(arrays: Mapping[str, ArrayLike | None]) -> RawSet:
+def unlabelled(arrays: Mapping[str, Any]) -> RawSet:
     """Read one set of predictions that comes without labels, as those to be calibrated do."""
     for name in arrays:
         check_choice("key", name, (*KINDS, "mean", "std"))
-    return _Reader.of(arrays, "").read_set("", labelled=False)
+    reader = _Reader(by_key(arrays, UNSAID, "", strict=True), UNSAID, "")
+    if reader.found.keys() & {"mean", "std"}:
+        return reader.gaussian_set("", labelled=False)
+    return reader.class_set("", labelled=False)[0]
+
+
+def _gathered(sets: list[RawSet], **more: Any) -> RawPredictions:
+    validation = next((x for x in sets if x.shift == VALIDATION), None)
+    return RawPredictions([x for x in sets if x is not validation], validation, **more)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Reader:
-    """The arrays `found` under valid keys. Messages begin with `where`, the file's name if any."""
+    """The arrays `found` under our keys. Messages begin with `where`, the file's name if any."""
 
     found: dict[str, np.ndarray]
+    names: Names
     where: str
-    regression: bool
 
-    @staticmethod
-    def of(arrays: Mapping[str, ArrayLike | None], source: str) -> "_Reader":
-        where, keys = f"{source}: " if source else "", [name.lower() for name in arrays]
-        # A classifier's file may hold a `mean` and `std` of its own, such as those of its inputs.
-        regression = bool({"mean", "std"} & {*keys}) and not {*KINDS, "confidence"} & {*keys}
-        valid = GAUSSIAN_KEYS if regression else CLASS_KEYS + TOP_LABEL
+    def by_class(self, prefixes: list[str]) -> RawPredictions:
+        read = [self.class_set(x, labelled=x != "ood_") for x in prefixes]
+        notes = list(dict.fromkeys(note for _, each in read for note in each))
+        count = read[0][0].values.shape[2]
+        for prefix, (raw, _) in zip(prefixes, read, strict=True):
+            if (own := raw.values.shape[2]) != count:
+                key = prefix + raw.kind
+                raise self._error(f"{key} has {own} classes, but the test set has {count}.")
+        given = {prefix: raw for prefix, (raw, _) in zip(prefixes, read, strict=True)}
+        sets, named, more = indexed(given, self.found, self.names, self.where)
+        rows = [sum(x.values.shape[1] for x in each) for each in (given.values(), sets)]
+        return _gathered(sets, classes=named, notes=(*notes, *more), ignored=rows[0] - rows[1])
 
-        def is_misspelt(key: str) -> bool:
-            if regression:
-                return key.startswith(("val", "cal", "ood"))
-            absent = set(CLASS_KEYS) - {*keys, "ood_labels"}
-            similar = difflib.get_close_matches(key, absent, cutoff=0.85)
-            return bool(similar or NAMES_A_SET.match(key))
-
-        found = {}
-        for key, name in zip(keys, arrays, strict=True):
-            if key not in valid:
-                if not source or is_misspelt(key):
-                    raise InputError(f"{where}{unknown('key', name, valid)}")
-            elif keys.count(key) > 1:
-                raise InputError(f"{where}{key} is given twice.")
-            elif key != "ood_labels" and (value := arrays[name]) is not None:
-                found[key] = _as_array(value, where + key)
-        return _Reader(found, where, regression)
-
-    def read_set(self, prefix: str, *, labelled: bool) -> RawSet:
-        """The set whose keys begin with `prefix`."""
-        read = self._gaussian_set if self.regression else self._class_set
-        return read(prefix, labelled)
-
-    def top_label(self) -> RawPredictions:
-        if others := sorted(self.found.keys() - TOP_LABEL):
-            raise self._error(f"confidence goes with true_label and pred_label, not {others[0]}.")
-        shape = self.found["confidence"].shape
-        if not (shape and shape[0] and shape[1:] in ((), (1,))):
-            raise self._error(f"confidence must be [N] with N ≥ 1; got {shape}.")
-        true, predicted, confidence = (self._column(x, "confidence", shape[0]) for x in TOP_LABEL)
-        labels, predictions, classes = top_label_classes(
-            _categories(true), _categories(predicted), lambda row: self._locator("labels")(0, row)
-        )
-        values, locate = self._floats("confidence", confidence), self._locator("confidence")
-        clean = RawSet("confidence", values, labels, locate, predicted=predictions)
-        return RawPredictions([clean], classes=classes)
-
-    def _class_set(self, prefix: str, labelled: bool) -> RawSet:
+    def class_set(self, prefix: str, *, labelled: bool) -> tuple[RawSet, list[str]]:
+        """The set whose keys begin with `prefix`, with its labels as they are given, and notes."""
         kinds = [kind for kind in KINDS if prefix + kind in self.found]
         choice = f"Give either {prefix}logits or {prefix}probs"
         if len(kinds) > 1:
             raise self._error(f"{choice}, not both.")
         if not kinds:
             raise self._error(f"{choice} with {prefix}labels." if labelled else f"{choice}.")
-        key = prefix + kinds[0]
+        kind, key, name = kinds[0], prefix + kinds[0], f"{prefix}labels"
         values = self._floats(key, self.found[key])
-        if values.ndim not in (2, 3) or values.size == 0 or values.shape[-1] < 2:
-            binary = values.size and values.shape[1:] in ((), (1,))
-            columns = "1 - p and p" if kinds[0] == "probs" else "0 and the logit"
+        if values.ndim == 4 and values.shape[3] == 1:
+            values = values[..., 0]
+        if values.ndim not in (1, 2, 3) or values.size == 0:
             raise self._error(
-                f"{key} must be [N, K] or [S, N, K] with N ≥ 1 and K ≥ 2; got {values.shape}."
-                + (f" For two classes, give the columns {columns}." if binary else "")
+                f"{key} must be [N, K] or [S, N, K] with N ≥ 1, or [N] for two classes; "
+                f"got {values.shape}."
             )
-        values = values if values.ndim == 3 else values[None]
-        members, rows, classes = values.shape
-        expected = next(self.found[kind] for kind in KINDS if kind in self.found).shape[-1]
-        if classes != expected:
-            raise self._error(f"{key} has {classes} classes, but the test set has {expected}.")
-        labels = None
-        if labelled:
-            name = f"{prefix}labels"
-            labels = _indices(self._column(name, key, rows), classes, self._locator(name))
-        return RawSet(kinds[0], values, labels, self._locator(key, members), SHIFTS[prefix])
+        if values.ndim < 3:
+            values = values.reshape(1, len(values), -1)
+        else:
+            values = self._members_first(values, key, name)
+        notes: list[str] = []
+        if kind == "probs":
+            values, notes = fractions(values, self.names.percent, self.where)
+        if values.shape[2] == 1:
+            values = both_classes(values, kind, self.where + key)
+        labels = self.found.get(name) if labelled else None
+        if labels is not None and labels.shape == values.shape[1:]:
+            labels = from_one_hot(labels, lambda row: self._locator(name)(0, row))
+        elif labelled:
+            labels = self._column(name, key, values.shape[1])
+        return RawSet(kind, values, labels, self._locator(key, len(values)), SHIFTS[prefix]), notes
 
-    def _gaussian_set(self, prefix: str, labelled: bool) -> RawSet:
+    def top_label(self) -> RawPredictions:
+        if others := sorted(x for x in self.found if x.startswith(("val_", "ood_"))):
+            raise self._error(f"confidence goes with true_label and pred_label, not {others[0]}.")
+        shape = self.found["confidence"].shape
+        if not (shape and shape[0] and shape[1:] in ((), (1,))):
+            raise self._error(f"confidence must be [N] with N ≥ 1; got {shape}.")
+        marked = "correct" in self.found and (self.names.correct or "pred_label" not in self.found)
+        truth = "correct" if marked else "labels"
+        given, column = (self._column(x, "confidence", shape[0]) for x in (truth, "confidence"))
+        kept = scored_rows(given, self.where)
+        values = self._floats("confidence", column[kept])[:, None]
+        confidence = fractions(values, self.names.percent, self.where)[0][:, 0]
+
+        def locate(row: int, key: str = truth) -> str:
+            return self._locator(key)(0, kept[row])
+
+        if marked:
+            labels = correctness(categories(given[kept]), locate)
+            predicted, named = np.ones_like(labels), None
+        else:
+            own = self._column("pred_label", "confidence", shape[0])[kept]
+            labels, predicted, named = top_label_classes(
+                categories(given[kept]), categories(own), locate
+            )
+            contradictions.check_confidence(confidence, labels, predicted, "confidence", self.where)
+        clean = RawSet(
+            "confidence",
+            confidence,
+            labels,
+            lambda _, x: locate(x, "confidence"),
+            predicted=predicted,
+        )
+        return RawPredictions([clean], classes=named, ignored=shape[0] - len(kept))
+
+    def gaussian_set(self, prefix: str, *, labelled: bool) -> RawSet:
         targets_key, mean_key, std_key = f"{prefix}targets", f"{prefix}mean", f"{prefix}std"
         needed = [targets_key, mean_key, std_key] if labelled else [mean_key, std_key]
-        if missing := [key for key in needed if key not in self.found]:
+        missing = [key for key in needed if key not in self.found]
+        means = None if mean_key in missing else self._moments(mean_key, targets_key)
+        if means is None or (missing and (missing != [std_key] or len(means) == 1)):
             raise self._error(f"Give {', '.join(needed)}; {missing[0]} is missing.")
-        mean, std = (self._floats(key, self.found[key]) for key in (mean_key, std_key))
-        if mean.shape != std.shape or mean.ndim not in (1, 2) or mean.size == 0:
+        stds = np.zeros_like(means) if missing else self._moments(std_key, targets_key)
+        if means.shape != stds.shape:
             raise self._error(
                 f"{mean_key} and {std_key} must both be [N], or both [S, N]; "
-                f"got {mean.shape} and {std.shape}."
+                f"got {self.found[mean_key].shape} and {self.found[std_key].shape}."
             )
-        values = np.stack([mean.astype(np.float64), std.astype(np.float64)], axis=-1)
-        if mean.ndim == 1 or (mean.shape[1] == 1 and np.size(self.found.get(targets_key, ())) != 1):
-            values = values.reshape(1, -1, 2)
         targets = None
         if labelled:
-            column = self._column(targets_key, mean_key, values.shape[1])
+            column = self._column(targets_key, mean_key, means.shape[1])
             targets = self._floats(targets_key, column).astype(np.float64)
-        locate = self._locator(f"{mean_key} and {std_key}", len(values))
-        return RawSet("gaussian", values, targets, locate, SHIFTS[prefix])
+        locate = self._locator(f"{mean_key} and {std_key}", len(means))
+        return RawSet("gaussian", np.stack([means, stds], axis=-1), targets, locate, SHIFTS[prefix])
+
+    def _moments(self, key: str, targets_key: str) -> np.ndarray:
+        """Means or standard deviations as [S, N]."""
+        values = self._floats(key, self.found[key]).astype(np.float64)
+        one_row = np.size(self.found.get(targets_key, ())) == 1
+        if values.shape[-1:] == (1,) and values.ndim > (2 if one_row else 1):
+            values = values[..., 0]
+        if values.ndim not in (1, 2) or values.size == 0:
+            raise self._error(f"{key} must be [N] or [S, N]; got {self.found[key].shape}.")
+        return values[None] if values.ndim == 1 else self._members_first(values, key, targets_key)
+
+    def _members_first(self, values: np.ndarray, key: str, labels_key: str) -> np.ndarray:
+        rows = np.shape(self.found.get(labels_key, 0))[:1]
+        if rows != values.shape[:1] or rows == values.shape[1:2]:
+            return values
+        if values.shape[1] == 1:
+            return values.swapaxes(0, 1)
+        raise self._error(
+            f"{key} of shape {values.shape} has the {rows[0]} examples on its first axis, where "
+            f"members belong. If the second axis holds members, give {key}.swapaxes(0, 1); if it "
+            f"holds tokens, flatten it into the first, in {labels_key} too."
+        )
 
     def _column(self, key: str, beside: str, rows: int) -> np.ndarray:
         """The array `key`, given as [N] or [N, 1], as [N]. `beside` is the one that sets N."""
@@ -169,11 +206,9 @@ class _Reader:
             raise self._error(f"{beside} is given without {key}.")
         column = self.found[key]
         if column.shape not in ((rows,), (rows, 1)):
-            one_hot = column.ndim == 2 and len(column) == rows
             raise self._error(
                 f"{beside} of shape {self.found[beside].shape} has {rows} rows, "
                 f"so {key} must have shape ({rows},); got {column.shape}."
-                + (" For one-hot labels, give their argmax." if one_hot else "")
             )
         return column.reshape(rows)
 
@@ -199,49 +234,3 @@ class _Reader:
 
     def _error(self, message: str) -> InputError:
         return InputError(self.where + message)
-
-
-def _as_array(value: Any, what: str) -> np.ndarray:
-    if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
-        value = [_as_array(part, what) for part in value]
-    elif hasattr(value, "detach"):
-        value = _from_torch(value.detach().cpu())
-    try:
-        array = np.asarray(value)
-        if array.dtype == object:
-            array = np.array(array.tolist())
-    except ValueError:
-        raise InputError(f"{what} is ragged: its rows or members differ in length.") from None
-    check_size(what, array.shape, MAX_VALUES)
-    return array
-
-
-def _from_torch(tensor: Any) -> np.ndarray:
-    if str(tensor.dtype) != "torch.bfloat16":
-        return tensor.numpy()
-    from ml_dtypes import bfloat16
-
-    return tensor.view(sys.modules["torch"].int16).numpy().view(bfloat16)
-
-
-def _indices(labels: np.ndarray, classes: int, locate: Callable[[int, int], str]) -> np.ndarray:
-    if labels.dtype.kind in "biu" and labels.min() >= 0 and labels.max() < classes:
-        return labels.astype(np.intp, copy=False)
-    numeric = np.can_cast(labels.dtype, np.float64)
-    valid = np.isin(labels, np.arange(classes)) if numeric else np.zeros(len(labels), bool)
-    if valid.all():
-        return labels.astype(np.intp)
-    row = int(valid.argmin())
-    from_one = numeric and labels.min() == 1 and labels.max() == classes
-    raise InputError(
-        f"{locate(0, row)}: the label {labels.item(row)!r} is not a whole number from 0 to "
-        f"{classes - 1} ({(~valid).sum():,} in all)."
-        + (" If labels count from 1, subtract 1." if from_one else "")
-    )
-
-
-def _categories(column: np.ndarray) -> Categories:
-    values, codes = np.unique(
-        column.astype(str) if column.dtype.kind in "OS" else column, return_inverse=True
-    )
-    return codes, [str(value) for value in values.tolist()]

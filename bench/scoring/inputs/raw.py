@@ -9,6 +9,8 @@ import numpy as np
 from shiftbench.core.problems import Problem
 from shiftbench.core.set_kinds import CLEAN
 
+Kind = Literal["logits", "probs", "confidence", "gaussian"]
+
 MAX_VALUES = 2_000_000_000
 """Members × examples × classes of one set: four times ten members on ImageNet's validation set."""
 
@@ -25,7 +27,7 @@ class RawSet:
     A `gaussian` set has means and standard deviations [S, N, 2], and its `labels` are the targets.
     """
 
-    kind: Literal["logits", "probs", "confidence", "gaussian"]
+    kind: Kind
     values: np.ndarray
     labels: np.ndarray | None
     locate: Callable[[int, int], str]
@@ -41,11 +43,16 @@ class RawSet:
 
 @dataclasses.dataclass(frozen=True)
 class RawPredictions:
-    """`sets` are those to score, the clean one first where there is one."""
+    """`sets` are those to score, the clean one first where there is one.
+
+    `notes` tell the user how the input was read. `ignored` counts the rows labelled -100.
+    """
 
     sets: list[RawSet]
     validation: RawSet | None = None
     classes: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
+    ignored: int = 0
 
     @property
     def problem(self) -> Problem:

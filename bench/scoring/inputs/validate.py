@@ -10,9 +10,11 @@ from shiftbench.core.errors import InputError
 from shiftbench.methods.predictions.categorical import Prediction, Samples
 from shiftbench.methods.predictions.distribution import Distribution
 from shiftbench.methods.predictions.gaussian import Gaussian, GaussianSamples
+from shiftbench.methods.predictions.shares import pool_shares
 from shiftbench.metrics.evidence import BlockedPredictions
 from shiftbench.metrics.outcomes import Outcomes
 from shiftbench.scoring.inputs.raw import RawSet
+from shiftbench.scoring.inputs.values import sum_tolerance
 
 FEW_CLASSES = 48
 """Below this, NumPy reduces over the classes faster when examples lie next to each other."""
@@ -35,8 +37,10 @@ def checked(raw: RawSet, *, energy: bool = True) -> BlockedPredictions[Distribut
             values = np.ascontiguousarray(values.swapaxes(1, 2), dtype).swapaxes(1, 2)
         values = values.astype(dtype, copy=False)
         with np.errstate(all="ignore"):
-            prediction = Samples(np.log(values) if raw.kind == "probs" else values).pool()
-        if raw.kind == "probs" or not energy:
+            if raw.kind == "probs":
+                return pool_shares(values)
+            prediction = Samples(values).pool()
+        if not energy:
             del prediction.scores["energy"]
         return prediction
 
@@ -49,7 +53,8 @@ def checked_top_label(raw: RawSet) -> Outcomes:
     if not valid.all():
         row = int(valid.argmin())
         value = "NaN or empty" if np.isnan(confidence[row]) else f"{confidence[row]:g}"
-        raise InputError(f"{raw.locate(0, row)}: the confidence is {value}, not from 0 to 1.")
+        hint = " For percentages, give --percent." if 1 < confidence[row] <= 100 else ""
+        raise InputError(f"{raw.locate(0, row)}: the confidence is {value}, not from 0 to 1.{hint}")
     assert raw.predicted is not None
     return Outcomes(raw.predicted, (1 - confidence).clip(min=0), {}, raw.labels)
 
@@ -69,11 +74,10 @@ def _check_block(raw: RawSet, dtype: type, rows: slice) -> None:
     values: np.ndarray = raw.values[:, rows].astype(dtype, copy=False)
     if raw.kind == "probs":
         sums = np.einsum("snk->sn", values)
-        tolerance = min(0.25, 0.0005 * values.shape[2] + 0.01)  # Allows three decimals.
-        off_one = np.abs(sums - 1) > tolerance
+        off_one = np.abs(sums - 1) > sum_tolerance(values.shape[2])
         if values.min() >= 0 and not off_one.any():
             return
-        hint = "If these are logits, name them so"
+        hint = "If these are logits, name them so or give --logits"
         faults = {
             "the probs hold NaN or an empty cell": np.isnan(values).any(axis=2),
             f"a probability is negative. {hint}": (values < 0).any(axis=2),
@@ -99,9 +103,12 @@ def _check_block(raw: RawSet, dtype: type, rows: slice) -> None:
 
 def _gaussians(raw: RawSet) -> BlockedPredictions[Gaussian]:
     means, stds = np.moveaxis(raw.values.astype(np.float64, copy=False), 2, 0)
+    members_differ = means.max(axis=0) > means.min(axis=0) + 1e-150
+    has_spread = members_differ | (stds.max(axis=0) > 1e-150)
     faults = {
         "the mean is not a finite number": ~(np.abs(means) < 1e150),
-        "the std is not a finite number above 0": ~((stds > 1e-150) & (stds < 1e150)),
+        "the std is not a finite number of at least 0": ~((stds >= 0) & (stds < 1e150)),
+        "the std is 0 or not given, and no members differ": ~has_spread[None],
     }
     if raw.labels is not None:
         faults["the target is not a finite number"] = ~(np.abs(raw.labels[None]) < 1e150)

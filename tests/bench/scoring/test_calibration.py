@@ -79,3 +79,13 @@ def test_predictions_are_not_mistaken_for_a_damaged_calibrator(tmp_path):
     np.savez(tmp_path / "p.npz", logits=draw(0)[1])
     with pytest.raises(shiftbench.InputError, match="is not a saved calibrator"):
         shiftbench.load_calibrator(tmp_path / "p.npz")
+
+
+def test_no_per_class_calibrator_is_recommended_where_validation_lacks_a_class(command):
+    (labels, logits), (val_labels, val_logits) = draw(0), draw(1, rows=300)
+    seen = {"val_labels": val_labels[val_labels < 2], "val_logits": val_logits[val_labels < 2]}
+    np.savez("p.npz", labels=labels, logits=logits, **seen)
+    _, output, notes = command("score", "p.npz", "--calibrator", "vector,temperature", "--json")
+    scores = json.loads(output)
+    assert scores["vector/nll"] > scores["nll"] and scores["recommended"] == "temperature"
+    assert "lack a class: vector" in notes

@@ -127,7 +127,7 @@ def test_the_command_tries_the_calibrators_that_suit_and_keeps_the_best(tmp_path
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"std": [1, 0, 1]}, "row 1 .*std is not a finite number above 0"),
+        ({"std": [1, 0, 1]}, "row 1 .*std is 0"),
         ({"mean": [1, 2, np.nan]}, "row 2 .*mean is not"),
         ({"targets": [np.inf, 2, 3]}, "row 0 .*target is not"),
         ({"targets": [1, 2]}, r"targets must have shape \(3,\)"),

@@ -157,12 +157,13 @@ def test_huge_logits_are_refused_only_where_members_overflow():
 
 
 @pytest.mark.parametrize("classes", [3, 100, 1000])
-def test_rounded_probabilities_are_renormalised(classes):
+def test_only_rows_far_from_a_sum_of_1_are_renormalised(classes):
     labels, (logits,) = draw(0, classes=classes)
     rounded = special.softmax(logits, axis=1).round(3)
-    exact = rounded / rounded.sum(axis=1, keepdims=True)
-    scores = (shiftbench.score(labels=labels, probs=probs) for probs in (rounded, exact))
-    assert next(scores) == pytest.approx(next(scores))
+    sums = rounded.sum(axis=1)
+    confidence = rounded.max(axis=1) / np.where(np.abs(sums - 1) > 0.0115, sums, 1)
+    scores = shiftbench.score(labels=labels, probs=rounded)
+    assert scores["confidence"] == pytest.approx(confidence.mean())
 
 
 def test_an_infinite_nll_says_how_many_rows_cause_it(command, tmp_path):
