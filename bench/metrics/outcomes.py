@@ -38,10 +38,10 @@ class Outcomes:
         scores = {"entropy": without_noise(entropy(probs, log_probs)), **prediction.scores}
         predicted = _top_class(log_probs)
         rows = np.arange(len(probs))
-        rest = 1 - probs[rows, predicted]
+        rest = 1 - probs.max(axis=1) if probs.dtype == np.float64 else None
         probs[rows, predicted] = 0
         doubt = probs.sum(axis=1)
-        if doubt.dtype == np.float64:
+        if rest is not None:
             doubt = np.where(rest > SMALL_DOUBT, rest, np.minimum(doubt, SMALL_DOUBT))
         if labels is None:
             return cls(predicted, doubt, scores)

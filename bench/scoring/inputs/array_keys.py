@@ -15,6 +15,7 @@ from shiftbench.scoring.inputs.names import Names
 from shiftbench.scoring.inputs.raw import MAX_VALUES
 
 PREFIXES = ("", "val_", "ood_")
+VALUES = ("logits", "probs")
 BY_CLASS = {"label": "labels", "logits": "logits", "probs": "probs"}
 TOP_LABEL = {"pred": "pred_label", "confidence": "confidence", "correct": "correct"}
 GAUSSIAN = {"target": "targets", "mean": "mean", "std": "std"}
@@ -30,6 +31,8 @@ def by_key(
     kept = names.kept(list(arrays), where)
     if strict:
         kept = [name for name in kept if arrays[name] is not None]
+    elif "labels" in kept and not names.label:
+        kept = [name for name in kept if name != "true_label"]
     roles = _roles(kept, names, where)
     keys = {}
     for prefix in PREFIXES:
@@ -57,7 +60,18 @@ def by_key(
         spare = not strict and has_values and key in ("classes", *TOP_LABEL.values())
         with contextlib.suppress(InputError) if spare else contextlib.nullcontext():
             found[key] = _as_array(arrays[name], where + name)
+    if strict and (columns := _columns([arrays[keys[x]] for x in keys if x.endswith(VALUES)])):
+        found["columns"] = np.array(columns)
     return found
+
+
+def _columns(values: list[Any]) -> tuple[str, ...]:
+    """The names of the classes' columns, where the values are DataFrames that name them."""
+    named = {tuple(map(str, x.columns)) for x in values if hasattr(x, "columns")}
+    named = {x for x in named if x != tuple(map(str, range(len(x))))}
+    if len({frozenset(x) for x in named}) < len(named):
+        raise InputError("The DataFrames of all sets must have their columns in one order.")
+    return named.pop() if len(named) == 1 else ()
 
 
 def _roles(kept: list[str], names: Names, where: str) -> dict[str, str]:
@@ -72,6 +86,8 @@ def _roles(kept: list[str], names: Names, where: str) -> dict[str, str]:
         other = "probs" if kinds == ["logits"] else "logits"
         if names.given(kinds[0]) or not any(x.endswith(f"_{other}") for x in lower):
             return {x: key for x, key in BY_CLASS.items() if x != other} | TOP_LABEL
+    if lower >= {*GAUSSIAN.values()} and not (kinds or "confidence" in lower):
+        return GAUSSIAN
     classifies = any(names.find(x, kept, where) for x in ("logits", "probs", "confidence"))
     if not classifies and ("mean" in lower or names.find("std", kept, where)):
         return GAUSSIAN

@@ -50,13 +50,15 @@ def _match(
         return classes.match_given(names.classes, count, where)
     own, one_column = found.get("classes"), found[test.kind].size < test.values.size
     is_plain = numeric and (not one_column or all(np.isin(x, (0, 1)).all() for x in labels))
-    if own is None and is_plain:
+    if own is None and is_plain and "columns" not in found:
         return None
     texts = list(dict.fromkeys(text for x in labels for text in categories(x)[1]))
     if own is not None and own.shape == (count,):
         named = listed(own.astype(str))
         if not numeric or min(positions(texts, named), default=0) >= 0:
             return classes.match_given(named, count, where)
+    if "columns" in found:
+        return classes.match_columns(found["columns"].tolist(), texts, where)
     if one_column:
         return classes.match_binary(test.kind, texts, where)
     return None if numeric else classes.match_unnamed(count, texts, where)

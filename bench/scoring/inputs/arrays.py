@@ -16,6 +16,7 @@ from shiftbench.scoring.inputs.labels import (
     correctness,
     from_one_hot,
     top_label_classes,
+    unshared,
 )
 from shiftbench.scoring.inputs.names import FORMS, Names, shown
 from shiftbench.scoring.inputs.raw import RawPredictions, RawSet
@@ -156,7 +157,8 @@ class _Reader:
             lambda _, x: locate(x, "confidence"),
             predicted=predicted,
         )
-        return RawPredictions([clean], classes=named, ignored=shape[0] - len(kept))
+        notes = unshared(labels, predicted, named, self.where)
+        return RawPredictions([clean], None, named, notes, ignored=shape[0] - len(kept))
 
     def gaussian_set(self, prefix: str, *, labelled: bool) -> RawSet:
         targets_key, mean_key, std_key = f"{prefix}targets", f"{prefix}mean", f"{prefix}std"

@@ -50,6 +50,12 @@ def match_columns(columns: Sequence[str], labels: Sequence[str], where: str) -> 
     indices = tuple(map(str, range(len(columns))))
     if max(positions(labels, indices), default=-1) < 0:
         return Match(readings[0])
+    signs = [identity(x) in POSITIVE for x in names if identity(x) in (*NEGATIVE, *POSITIVE)]
+    if signs == [True, False]:
+        raise InputError(
+            f"{where}the names {shown(columns)} run against the order of numbered labels. "
+            "List the columns' labels in order with --classes."
+        )
     return Match(indices, f"labels were matched by position: {_pairs(indices, columns)}")
 
 

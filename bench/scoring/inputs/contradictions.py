@@ -6,9 +6,6 @@ from shiftbench.core.errors import InputError
 from shiftbench.scoring.inputs.classes import Match
 from shiftbench.scoring.inputs.names import shown
 
-DEVIATIONS = 4
-"""How far below chance an agreement must be before it counts as a contradiction."""
-
 
 def check_labels(values: np.ndarray, labels: np.ndarray, match: Match, where: str) -> None:
     """Where names did not settle the match, no class of `values` [N, K] may be far below chance."""
@@ -70,9 +67,15 @@ def check_confidence(
 
 
 def _below_chance(top: np.ndarray, named: np.ndarray) -> bool:
-    """Whether some class is both `top` and `named` far less often than if they were unrelated."""
+    """Whether some class is both `top` and `named` far less often than if they were unrelated.
+
+    Far is three standard deviations, or four among many classes, where one may stray by chance.
+    """
     rows, count = len(top), max(top.max(), named.max()) + 1
     p, q, both = (np.bincount(x, minlength=count) / rows for x in (top, named, top[top == named]))
     return bool(
-        (p * q - both > DEVIATIONS * np.sqrt(p * (1 - p) * q * (1 - q) / rows) + 1e-9).any()
+        (
+            p * q - both
+            > (3 if count <= 5 else 4) * np.sqrt(p * (1 - p) * q * (1 - q) / rows) + 1e-9
+        ).any()
     )

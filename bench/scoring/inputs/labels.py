@@ -97,6 +97,7 @@ def top_label_classes(
             f"{locate(0)}: true_label ({shown(texts[0], 5)}) and pred_label ({shown(texts[1], 5)}) "
             f"share no class.{mixed} Spell them alike, or choose others with --label and --pred."
         )
+    _check_slips(spelt[0], spelt[1], locate)
     are_codes = identify is not identity or any(_whole(x) < 0 and number(x) for x in texts[1])
     by_name = any(named) or are_codes
     names = spelt[1] | spelt[0]
@@ -108,6 +109,33 @@ def top_label_classes(
 
     classes = tuple(names.values()) if by_name else None
     return indices("true_label", true, needed), indices("pred_label", predicted, True), classes
+
+
+def unshared(
+    labels: np.ndarray, predicted: np.ndarray, classes: Sequence[str] | None, where: str
+) -> tuple[str, ...]:
+    """A note on the names that only one of the two columns has, as a misspelt one would be."""
+    alone = [classes[index] for index in np.setxor1d(labels, predicted)] if classes else []
+    note = f"{where}only true or only predicted, and so never right: {shown(alone, 6)}."
+    return (note,) if alone else ()
+
+
+def _check_slips(
+    true: dict[float | str, str], predicted: dict[float | str, str], locate: Locate
+) -> None:
+    """Refuse a true label with a full stop too many, or a prediction in a spelling of its own."""
+
+    def bare(text: str) -> str:
+        return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+    for own, other in ((predicted, true), (true, predicted)):
+        known = {bare(text): text for text in other.values()}
+        for text in (text for key, text in own.items() if key not in other):
+            if bare(text) in known and (own is predicted or text.endswith(".")):
+                raise InputError(
+                    f"{locate(0)} and on: '{text}' and '{known[bare(text)]}' may be one class or "
+                    "two. Spell them alike, or say which rows are right with --correct."
+                )
 
 
 def _mostly_names(column: Categories) -> bool:

@@ -62,6 +62,8 @@ def find_form(table: Table, names: Names) -> Form:
             return None
         found, notes = _class_columns(table, names, columns, label)
         if len(found) > 1:
+            if all(len(own) == 1 for own in found.values()) and top_label():
+                return None
             raise InputError(
                 f"{table.path} has both logit and prob columns; choose with --logits or --probs."
             )
@@ -83,7 +85,17 @@ def find_form(table: Table, names: Names) -> Form:
             f"{table.path} has no known set of columns, such as label with prob_CLASS for each "
             f"class; its columns are {shown([repr(x[:36]) for x in columns], 40)}. {FORMS}"
         )
+    if form.kind != "gaussian" and not names.label and "y_true" in columns:
+        _check_same_truth(table, form.truth, "y_true")
     return form
+
+
+def _check_same_truth(table: Table, name: str, rival: str) -> None:
+    """Some libraries call their prediction `label`."""
+    both = cells.labels(table, name), cells.labels(table, rival)
+    own, other = (np.array(texts)[codes] for codes, texts in both)
+    if "label" in name.lower() and np.isin(own, other).all() and (own != other).any():
+        raise InputError(f"{table.path}: '{name}' and '{rival}' differ. Choose one with --label.")
 
 
 def check_unseen_classes(

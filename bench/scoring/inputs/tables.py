@@ -16,6 +16,7 @@ from shiftbench.scoring.inputs.labels import (
     number,
     positions,
     top_label_classes,
+    unshared,
     used,
 )
 from shiftbench.scoring.inputs.names import Names
@@ -115,7 +116,7 @@ def _top_label(table: Table, form: Form, names: Names, labelled: np.ndarray) -> 
     )
     known = confidence[labelled], labels[labelled], predicted[labelled]
     contradictions.check_confidence(*known, form.values[0], where)
-    return _Rows(confidence, labels, predicted, named)
+    return _Rows(confidence, labels, predicted, named, unshared(*known[1:], named, where))
 
 
 def _by_class(table: Table, form: Form, names: Names, labelled: np.ndarray) -> _Rows:

@@ -114,6 +114,9 @@ def test_tables_that_are_read(score, table, flags, note):
         ({"label": B, "y_pred": TOP, "prob": PB.max(axis=1)}, "--confidence prob"),
         ({"label": B, "pred_label": TOP, "confidence": P1}, "--probs confidence"),
         ({"label": MAIL[B], "pred_label": TREES[TOP], "confidence": 0.9}, "share no class"),
+        ({"label": ["oak.", "oak"], "pred_label": "oak", "confidence": 0.9}, "one class or two"),
+        ({"label": Y} | columns("prob_positive prob_negative prob_neutral", P), "run against"),
+        (NUMBERED | {"label": P.argmax(axis=1), "y_true": Y}, "Choose one with --label"),
         ({"truth": B, "p": P1}, "'truth', 'p'. Name them with --label"),
         ({"target": P1, "mean": P1, "member": 0}, "no members differ"),
     ],
@@ -132,6 +135,7 @@ def test_numbered_columns_are_matched_in_any_order(seed, pattern):
         pd.DataFrame(probs).rename(columns=pattern.format).sample(frac=1, axis=1, random_state=seed)
     )
     scores = shiftbench.score(frame.assign(truth=labels), label="truth", probs=frame.columns)
+    assert scores == pytest.approx(shiftbench.score(labels=labels, probs=frame))
     assert_scores(scores, labels, probs)
 
 
