@@ -31,7 +31,7 @@ comma := ,
 EXTRAS := dev$(addprefix $(comma),$(filter-out cpu,$(ACCELERATOR)))
 
 .PHONY: bench sweep report compare examples test lint speed install tfds test-tfds test-documents lock \
-	local slurm tensorboard test-devices test-faults test-launchers test-slurm
+	local slurm tensorboard test-cuda test-devices test-faults test-launchers test-slurm
 
 HYDRA_local := joblib
 HYDRA_slurm := submitit_slurm
@@ -94,6 +94,11 @@ test-devices: install
 	JAX_NUM_CPU_DEVICES=4 $(BIN)/pytest --quiet -m devices tests/bench/core/test_devices.py $(ARGS)
 	JAX_NUM_CPU_DEVICES=4 $(BIN)/pytest --quiet -m devices tests/bench/core/test_lowering.py $(ARGS)
 	$(BIN)/pytest --quiet -m slow tests/methods $(ARGS)
+
+# Compiles for an H100, with or without one. CUDA's libraries (5 GB) stay out of $(VENV).
+test-cuda:
+	@$(MAKE) --no-print-directory install VENV=.venv-cuda ACCELERATOR=cuda
+	.venv-cuda/bin/pytest --quiet -m cuda $(ARGS)
 
 test-faults: tensorboard
 	$(BIN)/pytest --quiet -m slow tests/bench/runner/test_kills.py tests/bench/store $(ARGS)

@@ -46,6 +46,15 @@ def digits():
     return Dataset(task, train, validation, test)
 
 
+@pytest.fixture(scope="module")
+def h100():
+    """Compiles for a GPU that need not be there, in tests marked `cuda`."""
+    from h100 import compiler
+
+    with compiler() as compiling:
+        yield compiling
+
+
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
