@@ -12,9 +12,12 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13)
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c '$(SUPPORTED)' 2>/dev/null && echo $$python && break; done)
 
-# cuda, tpu or cpu. Google's TPU chips show as PCI devices of vendor 1ae0 beside /dev/accel or vfio.
+# cuda, cuda12 (for drivers before 580 and cards before Turing), tpu or cpu.
+# Google's TPU chips show as PCI devices of vendor 1ae0 beside /dev/accel or vfio.
 ifndef ACCELERATOR
-ACCELERATOR := $(shell if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then echo cuda; \
+ACCELERATOR := $(shell if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then \
+		nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \
+		| awk -F, '$$1 + 0 < 580 || $$2 + 0 < 7.5 {old = 1} END {print (old || !NR) ? "cuda12" : "cuda"}'; \
 	elif grep -qs 0x1ae0 /sys/bus/pci/devices/*/vendor \
 		&& ls -d /dev/accel[0-9]* /dev/vfio/[0-9]* 2>/dev/null | grep -q .; then echo tpu; \
 	else echo cpu; fi)
@@ -27,11 +30,14 @@ INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode $(addprefix --default
 # The editable install links file by file, so it is made again when files come or go.
 FILES := $(shell find bench configs datasets methods -type f -not -name '*.pyc' | sort | cksum | tr ' ' -)
 INSTALLED := $(VENV)/installed-$(ACCELERATOR)-$(FILES)
+OLDEST_TESTS := tests/datasets/images tests/datasets/readers tests/datasets/sources tests/datasets/tabular \
+	tests/bench/comparison tests/bench/scoring/inputs tests/bench/settings tests/bench/store
 comma := ,
 EXTRAS := dev$(addprefix $(comma),$(filter-out cpu,$(ACCELERATOR)))
 
 .PHONY: bench sweep report compare examples test lint speed install tfds test-tfds test-documents lock \
-	local slurm tensorboard test-cuda test-devices test-faults test-launchers test-slurm
+	local slurm tensorboard test-cuda test-devices test-faults test-launchers test-slurm \
+	test-oldest check-device
 
 HYDRA_local := joblib
 HYDRA_slurm := submitit_slurm
@@ -109,6 +115,16 @@ test-launchers: local slurm
 # Needs iproute2, and root or user namespaces.
 test-slurm: slurm build/slurm/unpacked
 	tests/slurm.sh build/slurm $(BIN)/pytest --quiet -m slurm tests/bench/launchers $(ARGS)
+
+check-device: install
+	@$(BIN)/python speed/check_device.py $(ARGS)
+
+# The oldest versions that pyproject.toml allows of our own dependencies.
+test-oldest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(INSTALL) --python .venv-oldest --resolution lowest-direct .
+	$(INSTALL) --python .venv-oldest hypothesis openpyxl pytest pytest-xdist
+	.venv-oldest/bin/pytest --quiet --numprocesses 2 $(OLDEST_TESTS) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check

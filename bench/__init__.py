@@ -27,6 +27,8 @@ __all__ = [
     "score",
 ]
 
+__version__ = "0.1.0"
+
 IMPORTED_AT = time.time()
 
 _MODULES = {

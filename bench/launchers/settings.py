@@ -124,7 +124,9 @@ def _composed(name: str, changes: list[str], config_dirs: Sequence[Path]) -> Lau
         for key in changed:
             if key not in usable:
                 raise InputError(f"hydra.launcher.{key} has no effect in shiftbench.")
-        defaults = SLURM_DEFAULTS if on_slurm else {"n_jobs": None}
+        defaults: dict[str, Any] = SLURM_DEFAULTS if on_slurm else {"n_jobs": None}
+        if "cpus_per_gpu" in changed:  # Slurm takes only one of the two.
+            defaults = defaults | {"cpus_per_task": None}
         ours = {key: x for key, x in defaults.items() if key not in (*given, *changed)}
         resolved: Any = OmegaConf.to_container(
             OmegaConf.create({x: node[x] for x in usable}), resolve=True

@@ -3,7 +3,6 @@
 import base64
 import collections
 import dataclasses
-import importlib.metadata
 import io
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from shiftbench import __version__
 from shiftbench.comparison.grid import CONTENDER
 from shiftbench.core import atomic
 from shiftbench.figures.gallery import Entry, gallery
@@ -56,7 +56,7 @@ def write(
         sections=sections,
         studies=studies.recorded(results_dir) if results_dir else [],
         command=command,
-        version=importlib.metadata.version("shiftbench"),
+        version=__version__,
     )
     atomic.write_text(output / "report.html", html)
     return output / "report.html"

@@ -54,6 +54,7 @@ def announced(paths: Paths, items: Sequence[Item]) -> Iterator[None]:
                 atomic.remove(paths.locks / f"{other.file.stem}.lock")
         yield
         atomic.remove(file)
+    atomic.remove(paths.locks / f"{name}.lock")
 
 
 def read_all(paths: Paths) -> list[ActiveJobs]:

@@ -1,6 +1,5 @@
 """File locks on pieces of work. The kernel frees those of a process however it ends."""
 
-import contextlib
 import dataclasses
 import errno
 import functools
@@ -44,11 +43,7 @@ class Locks:
         return True
 
     def release(self, name: str) -> None:
-        """Remove the lock's file, then unlock it: filelock refuses a lock on a removed file."""
-        lock = self.held.pop(name)
-        with contextlib.suppress(OSError):
-            Path(lock.lock_file).unlink()
-        lock.release()
+        self.held.pop(name).release()
 
 
 def is_locked(folder: Path, name: str) -> bool | None:
@@ -66,7 +61,10 @@ def is_locked(folder: Path, name: str) -> bool | None:
 
 def _lock(folder: Path, name: str) -> filelock.BaseFileLock:
     # A soft lock would outlive a killed job on another machine, and block the rest for good.
-    return filelock.FileLock(folder / f"{name}.lock", fallback_to_soft=False)
+    # The file stays: on NFS, a removed one can be locked by one process and made anew by another.
+    return filelock.FileLock(
+        folder / f"{name}.lock", fallback_to_soft=False, preserve_lock_file=True
+    )
 
 
 def _acquire(lock: filelock.BaseFileLock, wait: bool) -> bool | None:

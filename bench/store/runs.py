@@ -7,7 +7,6 @@ redundant, so processes can share a folder and folders can be merged by copying.
 import dataclasses
 import datetime
 import functools
-import importlib.metadata
 import itertools
 import platform
 import re
@@ -19,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from shiftbench import __version__
 from shiftbench.core import atomic
 from shiftbench.store import migration
 from shiftbench.store.syntax import versions
@@ -91,14 +91,9 @@ def provenance() -> dict[str, str]:
         "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "machine": platform.machine(),
         "python": platform.python_version(),
-        "shiftbench": _version(),
+        "shiftbench": __version__,
         **versions(),
     }
-
-
-@functools.cache
-def _version() -> str:
-    return importlib.metadata.version("shiftbench")
 
 
 def run_id(method: str, key: str) -> str:

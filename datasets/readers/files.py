@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import dataclasses
+import functools
 import gzip
 import io
 import itertools
@@ -67,15 +68,24 @@ def open_image(path: Path) -> Iterator["Image"]:
     too_large = InputError(f"{path} has more than {MAX_PIXELS:,} pixels, which is the limit.")
     with _reading(path):
         try:
-            with Image.open(path, formats=IMAGE_FORMATS) as image:
+            with Image.open(path, formats=_image_formats()) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise too_large
                 yield image
         except Image.DecompressionBombError:
             raise too_large from None
         except (Image.UnidentifiedImageError, SyntaxError):
-            formats = ", ".join(IMAGE_FORMATS)
+            formats = ", ".join(_image_formats())
             raise InputError(f"{path} is damaged, or in none of the formats {formats}.") from None
+
+
+@functools.cache
+def _image_formats() -> list[str]:
+    """Pillow has read AVIF only since 11.2."""
+    from PIL import Image
+
+    Image.init()
+    return [name for name in IMAGE_FORMATS if name in Image.OPEN]
 
 
 def read_bytes(path: Path) -> bytes:

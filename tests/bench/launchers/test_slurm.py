@@ -4,9 +4,12 @@ import os
 import signal
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import pytest
+
+from shiftbench.launchers.shard import Shard
 
 pytestmark = pytest.mark.slurm
 
@@ -76,3 +79,33 @@ def test_ctrl_c_cancels_the_jobs(here):
 def test_slurms_refusal_is_passed_on(here):
     status, _, errors = here.run(*SLURM, "hydra.launcher.partition=nowhere")
     assert status == 1 and "invalid partition" in errors and "Traceback" not in errors
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ("+hydra.launcher.additional_parameters.exclusive=true", "hydra.launcher.cpus_per_task=2"),
+        ("hydra.launcher.gpus_per_task=1", "hydra.launcher.cpus_per_gpu=2"),
+    ],
+    ids=["a whole node", "by the GPU"],
+)
+def test_a_shard_is_one_task_whatever_it_is_given(here, settings):
+    status, _, errors = here.run(SLURM[0], *settings)
+    assert status == 0, errors
+    assert here.log(0).read_text().count("Starting as job") == 1
+
+
+def test_an_answer_that_shows_late_is_not_lost(tmp_path, monkeypatch):
+    from shiftbench.launchers import cluster
+
+    shard, job, questions = Shard(tmp_path / "0.yaml"), mock.Mock(job_id="1_0"), []
+
+    def ended(jobs):
+        questions.append(jobs)
+        if len(questions) == 2:
+            shard.answer.touch()
+        return {job: "COMPLETED"}
+
+    monkeypatch.setattr(cluster, "_submit", lambda shards, settings: [job])
+    monkeypatch.setattr(cluster, "_ended", ended)
+    assert [x.answer.exists() for x in cluster.run([shard], {})] == [True]

@@ -25,7 +25,7 @@ from shiftbench.runner.experiment import from_config
 from shiftbench.runner.sweep import plan, run_experiments
 from shiftbench.settings.compose import compose
 from shiftbench.store import active_jobs
-from shiftbench.store.locks import Locks
+from shiftbench.store.locks import Locks, is_locked
 from shiftbench.store.paths import Paths
 
 SMALL = ("dataset=breast_cancer", "network=small_mlp", "train.epochs=4", "severities=[1]")
@@ -298,3 +298,11 @@ def test_clean_spares_a_run_that_starts_during_its_search(results, command, monk
         monkeypatch.setattr(os, "walk", start_and_walk)
         assert command("clean")[0] == 0
     assert partial.exists()
+
+
+def test_a_released_lock_keeps_its_file(tmp_path):
+    with Locks(tmp_path) as locks:
+        locks.acquire("work")
+        inode = (tmp_path / "work.lock").stat().st_ino
+    assert is_locked(tmp_path, "work") is False
+    assert (tmp_path / "work.lock").stat().st_ino == inode
