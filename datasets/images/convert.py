@@ -19,7 +19,7 @@ MAX_KEPT_SIDE = 224
 COMMON_SIDE = 64
 NEARLY_BLACK = 1 / 15
 """The share of white that 12-bit values stay below when they are stored in 16 bits."""
-NEARLY_WHITE = 7 / 8
+NEARLY_WHITE = 3 / 4
 
 STRETCH = "If they use only part of their range, as 12 bits in 16 do, stretch them to all of it."
 

@@ -50,6 +50,14 @@ class FolderLayout:
         for part in [x for x in folders if x != "train"]:
             folder = self._unwrapped(folders[part], stop_at=found["train"][1])
             found[part] = folder, self._classes(folder)
+        for other in (x for x in _subfolders(root) if x not in folders.values()):
+            if (
+                "validation" not in found
+                and self._by_class(other).keys() & found["train"][1].keys()
+            ):
+                raise InputError(
+                    f"{other} has the classes but is no split. Name it val, or move it."
+                )
         return found
 
     def is_in(self, root: Path) -> bool:
@@ -90,8 +98,11 @@ class FolderLayout:
         for name, files in classes.items():
             for file in files:
                 inner = file.parts[depth].lower() if len(file.parts) > depth + 1 else ""
-                found.setdefault(SPLITS.get(inner), {}).setdefault(name, []).append(file)
-        if found.keys() == {None}:
+                named = SPLIT_NAME.fullmatch(inner)
+                found.setdefault(SPLITS[named[1]] if named else None, {}).setdefault(
+                    name, []
+                ).append(file)
+        if "train" not in found and None in found:
             return {"train": (root, classes)}
         if None in found or "train" not in found:
             stray = next(iter(found.get(None, classes).values()))[0]

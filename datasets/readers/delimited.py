@@ -14,6 +14,7 @@ from shiftbench.datasets.readers.table import Dialect, Table, check_size
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 50
+NUMBER = r"[-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?"
 
 
 def parse(
@@ -65,7 +66,8 @@ def parse(
         raise table.error(
             overflowing.argmax(),
             f"there are more cells than the header's {len(names)}. "
-            f"A cell that holds {delimiter!r} must be in quotes.",
+            f"A cell that holds {delimiter!r} must be in quotes, and a first column of row names, "
+            "as R's write.table has, needs a name in the header.",
         )
     _check_short_rows(table, lines, heights == 1)
     return table
@@ -108,9 +110,10 @@ def _check_quotes(table: Table, lines: list[str], heights: np.ndarray) -> None:
     records = [
         lines[start : start + height] for start, height in zip(starts, heights[tall], strict=True)
     ]
-    delimiters = len(table.frame.columns) - 1
-    if all(x.count(table.delimiter) >= delimiters > 0 for record in records for x in record):
-        raise _stray_quote(table.locate(tall[0]), table.dialect)
+    telling = _telling_columns(table.frame[heights == 1])
+    are_rows = [all(_is_row(line, table, telling) for line in x if line.strip()) for x in records]
+    if any(are_rows) if telling else all(are_rows):
+        raise _stray_quote(table.locate(tall[are_rows.index(True)]), table.dialect)
     quoted = rf'(?: *"(?:[^"]|"")*+" *|(?! *")[^{table.delimiter}\n]*+)'
     well_formed = re.compile(rf"{quoted}(?:[{table.delimiter}]{quoted})*+\n?")
     for row, record in zip(tall, records, strict=True):
@@ -118,11 +121,34 @@ def _check_quotes(table: Table, lines: list[str], heights: np.ndarray) -> None:
             raise _stray_quote(table.locate(row), table.dialect)
 
 
+def _telling_columns(frame: pd.DataFrame) -> dict[int, re.Pattern[str]]:
+    """By position, what the cells look like in the columns of numbers or of a few labels."""
+    patterns = {}
+    for index, (_, cells) in enumerate(frame.head(1000).items()):
+        texts = cells.dropna().astype(str).str.strip()
+        if 0 < texts.nunique() <= min(20, len(texts) / 5):
+            patterns[index] = re.compile("|".join([NUMBER, *map(re.escape, texts.unique())]))
+        elif len(texts) and texts.str.fullmatch(NUMBER).all():
+            patterns[index] = re.compile(NUMBER)
+    return patterns
+
+
+def _is_row(line: str, table: Table, telling: dict[int, re.Pattern[str]]) -> bool:
+    """Whether a line could be a whole row, counting its cells from either end."""
+    cells, width = [x.strip(' "\n') for x in line.split(table.delimiter)], len(table.frame.columns)
+    fitting = [
+        pattern.fullmatch(cells[index]) or pattern.fullmatch(cells[index - width])
+        for index, pattern in telling.items()
+        if len(cells) >= width
+    ]
+    return len(cells) >= width > 1 and 2 * sum(map(bool, fitting)) >= len(fitting)
+
+
 def _stray_quote(place: str, dialect: Dialect) -> InputError:
     return InputError(
-        f"{place}: a quote opens a cell that runs on over the next rows. If quotes are ordinary "
-        f"characters in this file, set {dialect.setting('quotes', 'none')}; if the cell has "
-        f"several lines, {dialect.setting('quotes', 'csv')}."
+        f"{place}: a quote opens a cell that runs on over the next rows. If the cell has several "
+        f"lines, set {dialect.setting('quotes', 'csv')}; if quotes are ordinary characters in "
+        f"this file, {dialect.setting('quotes', 'none')}."
     )
 
 

@@ -67,7 +67,9 @@ def reason_to_drop(column: Column, train: np.ndarray) -> str | None:
     """Why nothing can be learnt from the column in the rows of the mask `train`, if so."""
     if column.is_numeric:
         gaps = column.missing[train]
-        constant = gaps.all() or (not gaps.any() and is_constant(column.values[train]))
+        constant = gaps.all() or (
+            not gaps.any() and not _varies(column.values[train], column.values)
+        )
         identifies = _counts_rows(column.name, column.values)
     else:
         distinct = np.count_nonzero(np.bincount(column.values[train]))
@@ -160,12 +162,17 @@ def commonest(counts: np.ndarray, max_count: int) -> np.ndarray:
     return np.argsort(-counts, kind="stable")[: min(max_count, (counts > 1).sum())]
 
 
+def _varies(known: np.ndarray, column: np.ndarray) -> bool:
+    """Whether the training values `known` differ by more than rounding on the `column`'s scale."""
+    return not is_constant(known) and np.ptp(known) > 1e-12 * np.nanmax(np.abs(column))
+
+
 def _standardised(values: np.ndarray, train: np.ndarray) -> list[np.ndarray]:
     """The standardised values and their missing-value indicator, unless constant in training."""
     columns = []
     for column in (values, np.isnan(values).astype(np.float64)):
         known = column[train & ~np.isnan(column)]
-        if known.size and not is_constant(known):
+        if known.size and _varies(known, column):
             columns.append(np.nan_to_num((column - known.mean()) / known.std()).astype(np.float32))
     return columns
 

@@ -13,7 +13,9 @@ LISTS = ("numeric", "categorical", "drop", "shift_values", "missing")
 
 SUBJECT = re.compile(
     r"(?i:(.*[-_ .])?(id|uid|uuid|guid)|.+[-_ .]key|id[-_ .].+"
-    r"|(subject|patient|participant|person|user|customer|speaker)[-_ .]?(id|no|nr|nbr|number|#)?)"
+    r"|(subject|patient|participant|person|user|customer|speaker)"
+    r"[-_ .]?(id|no|nr|nbr|number|code|name|#)?"
+    r"|(u?subj|sub|pt|pat|case|study|site|enc|hh|[eprs])id|mrn)"
     r"|.*[a-z](Id|ID)"
 )
 """The names of columns that may say whose row it is."""

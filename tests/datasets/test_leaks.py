@@ -264,3 +264,16 @@ def test_test_images_that_are_training_images_are_refused(tmp_path):
     arrays = {"x_test": PHOTOS[190:] / 255, "y_test": LABELS[190:]}
     np.savez(tmp_path / "a.npz", x_train=PHOTOS[:200], y_train=LABELS[:200], **arrays)
     assert "10 of the 110 test examples" in said(OwnData(str(tmp_path / "a.npz")).load())
+
+
+@pytest.mark.parametrize("name", ["USUBJID", "PTID", "eid", "mrn", "subject_code"])
+def test_the_usual_names_of_subjects_are_known(load, name):
+    assert recall(load(visits(name=name))) < 0.68
+
+
+def test_rounding_errors_about_zero_are_no_input(load):
+    frame = noise(100).assign(
+        wave=np.sin(np.arange(100) * np.pi), split=["train"] * 80 + ["test"] * 20
+    )
+    frame.loc[99, "wave"] = 1
+    assert np.abs(load(frame).test.inputs).max() < 10

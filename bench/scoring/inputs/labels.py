@@ -178,5 +178,7 @@ def _looked_up(
     if (rows := np.flatnonzero((found < 0) & needed)).size:
         text = texts[codes[rows[0]]]
         cause, advice = (f"'{text}' {fault}", advice) if text else ("is missing", "")
-        raise InputError(f"{locate(int(rows[0]))}: {name} {cause} ({len(rows):,} in all).{advice}")
+        raise InputError(
+            f"{locate(int(rows[0]))}: {name} {cause} ({len(rows):,} such rows).{advice}"
+        )
     return found

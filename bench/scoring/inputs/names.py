@@ -12,7 +12,7 @@ ALIASES = {
     "label": ("labels?|true_labels?", "y_true", "targets?"),
     "probs": ("probs", "prob|probas?|probability|probabilities", "y_prob[as]?"),
     "logits": ("logits", "logit"),
-    "pred": ("pred(?:icted)?_labels?", "y_pred", "predictions?"),
+    "pred": ("pred(?:icted|iction)?_(?:labels?|class)", "y_pred", "predictions?", "pred(?:icted)?"),
     "confidence": ("confidences?",),
     "correct": ("correct", "is_correct"),
     "target": ("targets?", "y_true"),

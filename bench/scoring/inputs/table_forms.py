@@ -21,6 +21,7 @@ SUMMARY = re.compile(
 )
 """What follows `prob_` or `logit_` in a column that sums up the others."""
 
+MIN_TELLING_ROWS = 10
 MAX_UNSEEN = 5
 """A class that the model expects in more rows than this, and that no row has, may be none."""
 
@@ -85,8 +86,11 @@ def find_form(table: Table, names: Names) -> Form:
             f"{table.path} has no known set of columns, such as label with prob_CLASS for each "
             f"class; its columns are {shown([repr(x[:36]) for x in columns], 40)}. {FORMS}"
         )
-    if form.kind != "gaussian" and not names.label and "y_true" in columns:
-        _check_same_truth(table, form.truth, "y_true")
+    if form.kind != "gaussian" and not names.label:
+        for rival in names.find("target", columns, where):
+            _check_same_truth(table, form.truth, rival)
+    if form.kind == "probs" and not (names.probs or form.values[1:] or form.pred):
+        _check_lone_probability(table, form.values[0])
     return form
 
 
@@ -96,6 +100,18 @@ def _check_same_truth(table: Table, name: str, rival: str) -> None:
     own, other = (np.array(texts)[codes] for codes, texts in both)
     if "label" in name.lower() and np.isin(own, other).all() and (own != other).any():
         raise InputError(f"{table.path}: '{name}' and '{rival}' differ. Choose one with --label.")
+
+
+def _check_lone_probability(table: Table, name: str) -> None:
+    """The confidence in one of two classes is never below one half."""
+    if cells.holds_lists(table, name) or len(table.frame) < MIN_TELLING_ROWS:
+        return
+    values = cells.shares(table, [name])[0]
+    if values.min() >= (0.5 if values.max() <= 1 else 50):
+        raise InputError(
+            f"{table.path}: '{name}' is never below one half. If it is the confidence in a "
+            f"predicted class, give --pred and --confidence {name}; if one class's, --probs {name}."
+        )
 
 
 def check_unseen_classes(

@@ -36,7 +36,14 @@ SPLIT = {"train": {"cat": 3, "dog": 4}, "test": {"cat": 1, "dog": 2}}
 
 @pytest.mark.parametrize(
     "pattern",
-    ["{1}/{0}", "pets/v2/{0}/{1}", "seg_{0}/seg_{0}/{1}", "pets/{1}/{0}/more", "{0}/images/{1}"],
+    [
+        "{1}/{0}",
+        "pets/v2/{0}/{1}",
+        "seg_{0}/seg_{0}/{1}",
+        "pets/{1}/{0}/more",
+        "{0}/images/{1}",
+        "{1}/{0}_images",
+    ],
 )
 def test_each_layout_gives_the_users_own_splits(read, pattern):
     counts = {pattern.format(x, name): n for x in SPLIT for name, n in SPLIT[x].items()}
@@ -65,6 +72,7 @@ def test_jpeg_2000_is_read_and_annotations_are_no_class(read):
         ({"cat": 2, "dog": 2, "fox.odd": 2}, "fox has files such as 0.odd"),
         ({"cat/a": 2, "cat/b": 2, "fox.odd": 2}, "fox has files such as 0.odd"),
         ({"cat/train": 2, "cat/test": 2, "dog": 2}, "dog/0.png lies in no train"),
+        ({"train/a": 2, "train/b": 2, "test/a": 1, "eval/a": 1}, "eval has the classes"),
         ({"test/cat": 2, "test/dog": 2}, "none named train"),
     ],
 )

@@ -241,3 +241,16 @@ def test_regression_forms(score):
 def test_members_on_the_second_axis_are_refused(arrays):
     with pytest.raises(InputError, match="swapaxes"):
         shiftbench.score(**arrays)
+
+
+@pytest.mark.parametrize(
+    ("named", "message"),
+    [
+        ({"target": B, "Label": TOP, "prob": P1}, "'Label' and 'target' differ"),
+        ({"label": B, "pred": TOP, "prob": PB.max(axis=1)}, "--confidence prob"),
+        ({"label": B, "guess": TOP, "probability": PB.max(axis=1)}, "never below one half"),
+    ],
+)
+def test_a_prediction_is_no_label_and_a_confidence_no_probability(named, message):
+    with pytest.raises(InputError, match=message):
+        shiftbench.score(pd.DataFrame(named))
