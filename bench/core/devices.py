@@ -3,13 +3,14 @@
 import dataclasses
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Jaxpr, subjaxprs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from shiftbench.core.cores import cores
@@ -21,6 +22,9 @@ MEMBERS, EXAMPLES = "members", "examples"
 
 MAX_BATCHED = 32
 """How many members one batched program holds, which bounds its memory."""
+
+MAX_CHANNELS = 320
+"""How wide a convolution of members side by side may be: five ResNet-20s."""
 
 
 def start() -> None:
@@ -70,17 +74,15 @@ def compiled_to_run_once(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
     return lowered.compile(options)
 
 
-def cohort_sizes(members: int, batched: bool) -> list[int]:
+def cohort_sizes(members: int, per_device: int) -> list[int]:
     """Divide `members` into groups that train together, with no idle device and no padding.
 
-    Unless `batched`, each member gets a device, and the last few an equal share of the devices.
+    A device holds at most `per_device` of them. The last few get an equal share of the devices.
     """
-    devices = jax.local_device_count()
-    shares = [size for size in range(1, devices + 1) if devices % size == 0]
-    allowed = [*range(1, MAX_BATCHED + 1), *range(0, MAX_BATCHED * devices + 1, devices)]
+    allowed = [size for size in range(1, members + 1) if _per_row(size) <= per_device]
     sizes: list[int] = []
     while members:
-        sizes.append(max(size for size in (allowed if batched else shares) if size <= members))
+        sizes.append(max(size for size in allowed if size <= members))
         members -= sizes[-1]
     return sizes
 
@@ -92,9 +94,14 @@ class Layout:
     members: int
     batched: bool
 
+    @classmethod
+    def of(cls, members: int, per_device: int) -> "Layout":
+        """Members that share a device are batched, unless they are more than `per_device`."""
+        return cls(members, batched=1 < _per_row(members) <= per_device)
+
     @property
     def sharding(self) -> NamedSharding:
-        rows = math.gcd(self.members, jax.local_device_count())
+        rows = self.members // _per_row(self.members)
         return NamedSharding(_mesh(rows), PartitionSpec(MEMBERS))
 
     def place(self, stacked: Item) -> Item:
@@ -186,12 +193,30 @@ def room_for_activations(weights: int) -> int:
 
 
 def batches_well(function: Callable[..., Any], *arguments: Any) -> bool:
-    """Whether several members should run as one batched program.
+    """Whether several members should predict as one batched program.
 
-    That gains only on an accelerator, and only for matrix products: convolutions become grouped
-    ones, which are slower than a member at a time.
+    That gains only on an accelerator, and only for matrix products: at the batch sizes of
+    prediction, one member's convolutions keep the device busy.
     """
     return not on_cpu() and "conv_general" not in str(jax.make_jaxpr(function)(*arguments))
+
+
+def members_per_device(function: Callable[..., Any], *arguments: Any) -> int:
+    """How many members a device should train as one batched program; `function` applies one.
+
+    Members side by side each pay for the others' channels, so only a narrow network gains. A
+    convolution that `vmap` makes a grouped one is slower than a member at a time.
+    """
+    if on_cpu():
+        return 1
+    pair = jax.tree.map(lambda x: jax.ShapeDtypeStruct((2, *x.shape), x.dtype), arguments)
+    members = MAX_BATCHED
+    for step in _convolutions(jax.make_jaxpr(jax.vmap(function))(*pair).jaxpr):
+        if step.params["feature_group_count"] > 1 or step.params["batch_group_count"] > 1:
+            return 1
+        kernel, axes = step.invars[1].aval.shape, step.params["dimension_numbers"].rhs_spec[:2]
+        members = min(members, 2 * MAX_CHANNELS // max(kernel[axis] for axis in axes))
+    return max(1, members)
 
 
 def map_members(function: Callable[[Any], Result], stacked: Any) -> Result:
@@ -215,6 +240,17 @@ def unstack(tree: Item) -> list[Item]:
     leaves, structure = jax.tree.flatten(jax.device_get(tree))
     parts = [jax.tree.unflatten(structure, part) for part in zip(*leaves, strict=True)]
     return jax.device_put(parts)
+
+
+def _convolutions(program: Jaxpr) -> Iterator[Any]:
+    yield from (step for step in program.eqns if step.primitive is jax.lax.conv_general_dilated_p)
+    for inner in subjaxprs(program):
+        yield from _convolutions(inner)
+
+
+def _per_row(members: int) -> int:
+    """How many of a group's members share their devices."""
+    return members // math.gcd(members, jax.local_device_count())
 
 
 def _mesh(rows: int) -> Mesh:

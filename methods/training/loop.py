@@ -90,7 +90,7 @@ def cohorts(recipes: Sequence[Recipe], data: Dataset) -> list[Cohort]:
     On a CPU each member runs alone, so it does not depend on which others are trained with it.
     """
     stepper = _stepper(recipes, data)
-    sizes = devices.cohort_sizes(len(recipes), _batched(stepper))
+    sizes = devices.cohort_sizes(len(recipes), _per_device(stepper))
     ends = np.cumsum(sizes)
     return [tuple(recipes[end - size : end]) for size, end in zip(sizes, ends, strict=True)]
 
@@ -163,7 +163,7 @@ def first_step(program: Recipe, data: Dataset) -> tuple[Any, ...]:
 
 
 def layout_of(stepper: Stepper, cohort: Cohort) -> devices.Layout:
-    return devices.Layout(len(cohort), _batched(stepper))
+    return devices.Layout.of(len(cohort), _per_device(stepper))
 
 
 def diverged(recipe: Recipe, sign: str) -> InputError:
@@ -216,9 +216,17 @@ def _results(stepper: Stepper, progress: TrainState) -> list[Trained | InputErro
     members = zip(progress.recipes, kept, progress.losses, strict=True)
     return [
         progress.error(index)
+        or _nan_weights(recipe, params)
         or Trained(recipe, stepper.network(params, buffers), collected, seconds, tuple(losses))
         for index, (recipe, (params, buffers, collected), losses) in enumerate(members)
     ]
+
+
+def _nan_weights(recipe: Recipe, params: Any) -> InputError | None:
+    """The loss may not show them: on a CPU, a ReLU that is fused into a mean turns NaN into 0."""
+    if any(np.isnan(np.asarray(x)).any() for x in jax.tree.leaves(params)):
+        return diverged(recipe, f"member {recipe.member} ended with weights that are NaN")
+    return None
 
 
 def _stepper(recipes: Sequence[Recipe], data: Dataset) -> Stepper:
@@ -226,9 +234,10 @@ def _stepper(recipes: Sequence[Recipe], data: Dataset) -> Stepper:
     return Stepper(program, data.task, len(data.train))
 
 
-def _batched(stepper: Stepper) -> bool:
+def _per_device(stepper: Stepper) -> int:
     example = jax.ShapeDtypeStruct((1, *stepper.task.shape), np.float32)
-    return devices.batches_well(_forward, abstract_network(stepper.program, stepper.task), example)
+    network = abstract_network(stepper.program, stepper.task)
+    return devices.members_per_device(_forward, network, example)
 
 
 def _forward(network: Network, inputs: jax.Array) -> jax.Array:

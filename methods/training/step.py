@@ -1,5 +1,6 @@
 """One member's state, and the pure functions that start and advance it."""
 
+import contextlib
 import dataclasses
 import functools
 import operator
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 import optax
 from flax import nnx
 
+from shiftbench.core import devices
 from shiftbench.datasets.dataset import Task, to_unit_range
 from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
@@ -81,9 +83,14 @@ class Stepper:
         take: Callable[[jax.Array, jax.Array], jax.Array] = operator.getitem,
     ) -> tuple[State, jax.Array]:
         """A step for each row of indices in `batches`; also gives each step's loss."""
-        return jax.lax.scan(
-            lambda now, ids: self._step(now, take(inputs, ids), take(labels, ids)), state, batches
-        )
+
+        def step(now: State, ids: jax.Array) -> tuple[State, jax.Array]:
+            return self._step(now, take(inputs, ids), take(labels, ids))
+
+        # Accelerators otherwise round the factors of float32 products, to TF32 or bfloat16.
+        exact = self.program.training.dtype() == "float32" and not devices.on_cpu()
+        with jax.default_matmul_precision("highest") if exact else contextlib.nullcontext():
+            return jax.lax.scan(step, state, batches)
 
     def _step(self, state: State, inputs: jax.Array, labels: jax.Array) -> tuple[State, jax.Array]:
         training, objective = self.program.training, self.program.objective

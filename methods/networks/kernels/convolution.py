@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from shiftbench.core import devices
-from shiftbench.methods.networks.kernels import winograd
+from shiftbench.methods.networks.kernels import side_by_side, winograd
 
 Pair = tuple[int, int]
 
@@ -37,7 +37,9 @@ class Convolve:
         )
         if devices.on_cpu():
             return _arranged(self.stride, self.pad, (rows, columns), images, kernel)
-        return _plain(images, kernel, self.pad, (rows, columns), strides=(self.stride, self.stride))
+        strides = self.stride, self.stride
+        plain = functools.partial(_plain, pad=self.pad, size=(rows, columns), strides=strides)
+        return side_by_side.convolve(plain, images, kernel)
 
 
 def _plain(

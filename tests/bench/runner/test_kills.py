@@ -235,7 +235,7 @@ def test_copied_run_folders_merge(undisturbed, tmp_path):
 def test_a_resumed_training_keeps_its_grouping(tmp_path):
     def together():
         checkpoints_every(0)()
-        devices.cohort_sizes = lambda members, batched: [members]
+        devices.cohort_sizes = lambda members, per_device: [members]
 
     command = "run", *SMALL, "method=ensemble", "severities=0"
     kill = signal_at("train", 3, signal.SIGKILL)

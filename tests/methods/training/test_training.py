@@ -73,3 +73,12 @@ def test_divergence_is_an_error_even_while_the_loss_is_finite(digits, optimizer,
     (result,) = train(members(1, epochs=2, optimizer=optimizer, learning_rate=rate), digits)
     assert isinstance(result, InputError)
     assert "diverged" in str(result)
+
+
+def test_nan_weights_are_an_error_whatever_the_loss(digits):
+    (recipe,) = members(1, epochs=1)
+    state = jax.tree.map(np.array, loop.start((recipe,), digits).state)
+    jax.tree.leaves(state.params)[0][0, 0] = np.nan
+    (result,) = loop.resume([loop.TrainState((recipe,), state, [(2.3,)], [2.3])], digits)
+    assert isinstance(result, InputError)
+    assert "weights that are NaN" in str(result)
