@@ -51,12 +51,11 @@ PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 KillWait=10
 GresTypes=gpu
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 Gres=gpu:1
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=8
 PartitionName=usual Nodes=localhost PriorityTier=1 GraceTime=3600 Default=YES
 PartitionName=urgent Nodes=localhost PriorityTier=2
 CONF
 echo CgroupPlugin=cgroup/v1 >"$STATE/cgroup.conf"
-echo "Name=gpu File=/dev/null" >"$STATE/gres.conf"
 mkdir "$STATE/controller" "$STATE/node"
 
 await() {

@@ -81,6 +81,9 @@ def run(shards: Sequence[Shard], settings: dict[str, Any]) -> Iterator[Shard]:
 
 
 def _submit(shards: Sequence[Shard], settings: dict[str, Any]) -> list[Any]:
+    if settings["cpus_per_gpu"] and settings["gpus_per_task"]:  # Slurm 22 refuses the pair.
+        cores = settings["cpus_per_gpu"] * settings["gpus_per_task"]
+        settings = settings | {"cpus_per_gpu": None, "cpus_per_task": cores}
     own = {key if key in GENERAL else f"slurm_{key}": x for key, x in settings.items()}
     # Some clusters requeue a pre-empted job only if it asks.
     # Without a count of tasks, a whole node would start a copy for each `cpus_per_task` cores.

@@ -81,18 +81,16 @@ def test_slurms_refusal_is_passed_on(here):
     assert status == 1 and "invalid partition" in errors and "Traceback" not in errors
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        ("+hydra.launcher.additional_parameters.exclusive=true", "hydra.launcher.cpus_per_task=2"),
-        ("hydra.launcher.gpus_per_task=1", "hydra.launcher.cpus_per_gpu=2"),
-    ],
-    ids=["a whole node", "by the GPU"],
-)
-def test_a_shard_is_one_task_whatever_it_is_given(here, settings):
-    status, _, errors = here.run(SLURM[0], *settings)
+def test_a_shard_on_a_whole_node_starts_once(here):
+    status, _, errors = here.run(*SLURM, "+hydra.launcher.additional_parameters.exclusive=true")
     assert status == 0, errors
     assert here.log(0).read_text().count("Starting as job") == 1
+
+
+@pytest.mark.parametrize("gpus", ["gpus_per_task", "gpus_per_node"])
+def test_requests_by_the_gpu_are_valid_and_lack_only_a_node_with_one(here, gpus):
+    _, _, errors = here.run(SLURM[0], f"hydra.launcher.{gpus}=1", "hydra.launcher.cpus_per_gpu=2")
+    assert "Requested node configuration is not available" in errors
 
 
 def test_an_answer_that_shows_late_is_not_lost(tmp_path, monkeypatch):
