@@ -104,7 +104,8 @@ class TestSet:
         ids = np.minimum(np.arange(start, start + size), len(self.split) - 1)
         stream = np.uint32(zlib.crc32(f"{self.name} {self.severity}".encode()))
         rows = self.split.inputs[ids], ids
-        return _shifted(self.transform, spread, (stream, self.amount), rows)
+        with jax.enable_x64(False):  # With it, random draws and rounding would give other pixels.
+            return _shifted(self.transform, spread, (stream, self.amount), rows)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

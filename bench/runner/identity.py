@@ -132,6 +132,7 @@ def _training_hash(program: Recipe, data: Dataset) -> str:
 
 
 @per_request
+@jax.enable_x64(False)
 def _shift_hash(transform: Transform | None, shape: tuple[int, ...]) -> str:
     """Empty for built-in code. A faulty shift is refused here, before any training."""
     if transform is None or not (found := fingerprint(transform)).custom:
