@@ -10,13 +10,13 @@ import numpy as np
 
 from shiftbench.core import devices
 from shiftbench.core.errors import InputError, check_choice, check_count, unknown
-from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.dataset import Shape, Split
 from shiftbench.datasets.testsets import GeneratedShift, TestSet
 from shiftbench.settings.options import built_in, options_of
 
 LONGEST_SIDE = 2048
-CPU_BATCH_VALUES, ACCELERATOR_BATCH_VALUES = 2**18, 2**25
-"""About how many pixel values are shifted at a time."""
+CPU_BATCH_VALUES = 2**18
+"""About how many pixel values a core shifts at a time."""
 
 
 def corrupt(
@@ -118,11 +118,15 @@ def _check_pixels(batch: np.ndarray) -> None:
         )
 
 
+def batch_size(count: int, shape: Shape) -> int:
+    """A power of two, so that few shapes are ever compiled."""
+    on_cpu = devices.on_cpu()
+    fitting = CPU_BATCH_VALUES // math.prod(shape) if on_cpu else devices.largest_batch(shape)
+    return 2 ** max(min(count, fitting) - 1, 0).bit_length()
+
+
 def _fill(result: np.ndarray, test_set: TestSet) -> None:
-    """Batches come in powers of two, so that few shapes are ever compiled."""
-    values = CPU_BATCH_VALUES if devices.on_cpu() else ACCELERATOR_BATCH_VALUES
-    fitting = min(len(result), values // math.prod(result.shape[1:]))
-    size = 2 ** max(fitting - 1, 0).bit_length()
+    size = batch_size(len(result), result.shape[1:])
 
     def fill(start: int) -> None:
         shifted = test_set.batch(start, size)

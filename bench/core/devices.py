@@ -175,10 +175,24 @@ def room_for_data() -> int:
     return memory.get("bytes_limit", 3 * 2**31) // 3
 
 
-def batch_size(examples: int, shape: tuple[int, ...]) -> int:
-    """The evaluation batch size. A CPU's cores get equally many batches, of up to 2 MB or 128."""
+def largest_batch(shape: tuple[int, ...]) -> int:
+    """How many inputs one accelerator may shift at a time: a power of two, of up to 256 MB.
+
+    Shifts work in several times that. An image counts as a square in colour, as some make it one.
+    """
+    values = max(shape[:2]) ** 2 * max(shape[2], 3) if len(shape) == 3 else math.prod(shape)
+    return 2 ** max(0, (2**26 // values).bit_length() - 1)
+
+
+def batch_size(wanted: int | None, examples: int, shape: tuple[int, ...]) -> int:
+    """The evaluation batch size: `wanted` if given, but on accelerators no more than fits.
+
+    By default a CPU's cores get equally many batches, of up to 2 MB or 128.
+    """
     if not on_cpu():
-        return 2_000
+        return min(wanted or 2_000, largest_batch(shape) * jax.local_device_count())
+    if wanted:
+        return wanted
     blocks = math.ceil(examples / (128 * cores()))
     max_blocks = max(1, min(32, 2**12 // math.prod(shape)))
     return 128 * math.ceil(blocks / math.ceil(blocks / max_blocks))
@@ -189,7 +203,7 @@ def room_for_activations(weights: int) -> int:
 
     On a CPU it should stay in the cache, unless reading the weights more often would cost more.
     """
-    return min(max(2**21, weights), 2**25) if on_cpu() else 2**30
+    return min(max(2**21, weights), 2**25) if on_cpu() else 2**28
 
 
 def batches_well(function: Callable[..., Any], *arguments: Any) -> bool:

@@ -47,7 +47,7 @@ class Untraceable(Protocol):
 
 
 def batch_size(wanted: int | None, data: Dataset) -> int:
-    return min(len(data.test), wanted or devices.batch_size(len(data.test), data.task.shape))
+    return min(len(data.test), devices.batch_size(wanted, len(data.test), data.task.shape))
 
 
 def compile_predictor(
@@ -61,18 +61,28 @@ def compile_predictor(
     if isinstance(predictor, Untraceable):
         return predictor.prepare(shape)
     weights, structure = flatten(devices.replicate(predictor))
-    own = jax.ShapeDtypeStruct((shape[0] // devices.divisible(1), *shape[1:]), np.float32)
-    traced, samples = jax.make_jaxpr(lambda f, x: f(x), return_shape=True)(predictor, own)
-    passes = len(samples[0])
-    room = devices.room_for_activations(sum(x.nbytes for x in weights) // passes)
-    rows = 2 ** max(0, math.floor(math.log2(own.shape[0] * room / _largest_array(traced.jaxpr))))
-    program = pooled.lower(
-        structure, min(rows, own.shape[0]), weights, devices.scattered(shape)
-    ).compile()
+    rows, passes = rows_and_passes(predictor, shape)
+    program = pooled.lower(structure, rows, weights, devices.scattered(shape)).compile()
     on_batch = functools.partial(program, weights)
     return CompiledPredictor(
         lambda group: jax.device_get(devices.run_each(on_batch, group.batches)), passes
     )
+
+
+def rows_and_passes(predictor: Predictor, batch_shape: tuple[int, ...]) -> tuple[int, int]:
+    """How many rows of a batch each device predicts at a time, and how many samples each gets."""
+    count = batch_shape[0] // devices.divisible(1)
+    own = jax.ShapeDtypeStruct((count, *batch_shape[1:]), np.float32)
+    traced, samples = jax.make_jaxpr(lambda f, x: f(x), return_shape=True)(predictor, own)
+    passes = len(samples[0])
+    weights = sum(x.nbytes for x in jax.tree.leaves(predictor))
+    return rows_that_fit(traced.jaxpr, count, weights // passes), passes
+
+
+def rows_that_fit(program: Jaxpr, rows: int, weights: int) -> int:
+    """How many of the `rows` that `program` was traced for leave room for its largest array."""
+    room = devices.room_for_activations(weights)
+    return min(rows, 2 ** max(0, math.floor(math.log2(rows * room / _largest_array(program)))))
 
 
 def flatten(predictor: Predictor) -> tuple[list[jax.Array], tuple[Any, ...]]:

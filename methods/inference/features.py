@@ -9,9 +9,9 @@ import jax
 import numpy as np
 
 from shiftbench.core import devices
-from shiftbench.datasets.dataset import Split
+from shiftbench.datasets.dataset import Shape, Split
 from shiftbench.datasets.testsets import TestSet
-from shiftbench.methods.inference.evaluator import padded_batches
+from shiftbench.methods.inference.evaluator import padded_batches, rows_that_fit
 from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
 
@@ -30,10 +30,21 @@ def over_split(
 ) -> Iterator[Result]:
     """Yield `function(weights, inputs)` for each batch. It must give a row for each input."""
     copies = devices.replicate(weights)
-    for group in padded_batches(TestSet("pass", split), min(BATCH, len(split))):
+    size = min(batch_size(function, weights, split.inputs.shape[1:]), len(split))
+    for group in padded_batches(TestSet("pass", split), size):
         for start, batch in zip(group.starts, group.batches, strict=True):
             rows = jax.device_get(_compiled(function, copies, batch))
             yield jax.tree.map(operator.itemgetter(slice(len(split) - start)), rows)
+
+
+def batch_size(function: Callable[[Any, jax.Array], Any], weights: Any, shape: Shape) -> int:
+    """`BATCH`, or on accelerators fewer if the inputs or the activations are large."""
+    if devices.on_cpu():
+        return BATCH
+    rows = min(BATCH, devices.largest_batch(shape))
+    traced = jax.make_jaxpr(function)(weights, jax.ShapeDtypeStruct((rows, *shape), np.float32))
+    fitting = rows_that_fit(traced.jaxpr, rows, sum(x.nbytes for x in jax.tree.leaves(weights)))
+    return min(BATCH, fitting * jax.local_device_count())
 
 
 @functools.partial(jax.jit, static_argnums=0)
