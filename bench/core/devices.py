@@ -107,6 +107,13 @@ class Layout:
     def place(self, stacked: Item) -> Item:
         return jax.device_put(stacked, self.sharding)
 
+    def abstract(self, stacked: Item) -> Item:
+        """The result of `place`, with shapes in place of arrays."""
+        sharding = self.sharding
+        return jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), stacked
+        )
+
     def map(self, function: Callable[..., Result], stacked: Any, *shared: Any) -> Result:
         """Inside a compiled program, `function(member, *shared)` along the first axis of a pytree.
 
@@ -169,10 +176,23 @@ def scattered(shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(shape, np.float32, sharding=_by_example())
 
 
+def abstract_rows(rows: Any, count: int | None = None) -> jax.ShapeDtypeStruct:
+    """The abstract result of `replicate(rows)`, or of `scatter` on `count` such rows."""
+    dtype = jax.dtypes.canonicalize_dtype(rows.dtype)
+    if count is None:
+        everywhere = NamedSharding(_mesh(1), PartitionSpec())
+        return jax.ShapeDtypeStruct(rows.shape, dtype, sharding=everywhere)
+    return jax.ShapeDtypeStruct((count, *rows.shape[1:]), dtype, sharding=_by_example())
+
+
+def memory_limit() -> int | None:
+    """How many bytes JAX may use on each device. A CPU does not say."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+
+
 def room_for_data() -> int:
     """How many bytes of training data may lie on each device: a third of it, or 2 GB on a CPU."""
-    memory = jax.local_devices()[0].memory_stats() or {}
-    return memory.get("bytes_limit", 3 * 2**31) // 3
+    return (memory_limit() or 3 * 2**31) // 3
 
 
 def largest_batch(shape: tuple[int, ...]) -> int:

@@ -16,7 +16,15 @@ from shiftbench.datasets.dataset import Dataset, Split, to_unit_range
 from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
 from shiftbench.methods.predictions.likelihood import likelihood_of
-from shiftbench.methods.training.batches import Feeder, Piece, batch_shape, feeder
+from shiftbench.methods.training import memory
+from shiftbench.methods.training.batches import (
+    Feeder,
+    Piece,
+    abstract_piece,
+    batch_shape,
+    feeder,
+    is_resident,
+)
 from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.training.step import State, Stepper, abstract_network
 
@@ -88,9 +96,9 @@ def cohorts(recipes: Sequence[Recipe], data: Dataset) -> list[Cohort]:
     """Recipes of one program, in order, grouped as suits this hardware.
 
     On a CPU each member runs alone, so it does not depend on which others are trained with it.
+    A cohort that would not fit the devices' memory is halved, and a single such member refused.
     """
-    stepper = _stepper(recipes, data)
-    sizes = devices.cohort_sizes(len(recipes), _per_device(stepper))
+    sizes = _sizes(_stepper(recipes, data), data, len(recipes))
     ends = np.cumsum(sizes)
     return [tuple(recipes[end - size : end]) for size, end in zip(sizes, ends, strict=True)]
 
@@ -123,16 +131,17 @@ def resume(
     member that diverges gives an error in place of its network, and does not harm the others.
     """
     stepper = _stepper(members_of(wave), data)
-    encoded = likelihood_of(data.task).encode(np.asarray(data.train.labels))
-    members = len(members_of(wave))
-    pieces = feeder(Split(data.train.inputs, encoded), stepper.program, members)
+    for each in wave:  # A checkpoint may come from a larger device.
+        if not each.finished and (error := _too_large(stepper, data, len(each.recipes))):
+            raise error
+    pieces = feeder(_encoded(data), stepper.program, len(members_of(wave)))
     layouts = {len(each.recipes): layout_of(stepper, each.recipes) for each in wave}
     current = [
         dataclasses.replace(each, state=layouts[len(each.recipes)].place(each.state))
         for each in wave
     ]
     while active := {index: each for index, each in enumerate(current) if not each.finished}:
-        moved = _epoch(stepper, layouts, list(active.values()), pieces)
+        moved = _epoch(stepper, layouts, list(active.values()), pieces, is_resident(data.train))
         later = dict(zip(active, moved, strict=True))
         current = [later.get(index, each) for index, each in enumerate(current)]
         on_epoch(current)
@@ -171,18 +180,52 @@ def diverged(recipe: Recipe, sign: str) -> InputError:
     return InputError(f"Training diverged: {sign}. Lower train.learning_rate, which is {rate:g}.")
 
 
+def _sizes(stepper: Stepper, data: Dataset, members: int) -> list[int]:
+    sizes = []
+    for size in devices.cohort_sizes(members, _per_device(stepper)):
+        if not (error := _too_large(stepper, data, size)):
+            sizes.append(size)
+        elif size == 1:
+            raise error
+        else:
+            sizes += _sizes(stepper, data, size - size // 2) + _sizes(stepper, data, size // 2)
+    return sizes
+
+
+def _too_large(stepper: Stepper, data: Dataset, members: int) -> InputError | None:
+    """Why a cohort of this size cannot train. JAX keeps the compiled step for the training."""
+    if (limit := devices.memory_limit()) is None:
+        return None
+    cohort, split = (stepper.program,) * members, _encoded(data)
+    layout = layout_of(stepper, cohort)
+    state = layout.abstract(abstract_state(cohort, data).state)
+    piece = abstract_piece(split, stepper.program, members)
+    resident = is_resident(split)
+    step = (advance if resident else advance_in_place).lower(stepper, layout, state, piece)
+    needs = memory.needed(step, state, piece, resident=resident)
+    return memory.refusal(stepper.program, needs, limit) if needs > limit else None
+
+
+def _encoded(data: Dataset) -> Split:
+    return Split(data.train.inputs, likelihood_of(data.task).encode(np.asarray(data.train.labels)))
+
+
 def _epoch(
     stepper: Stepper,
     by_size: dict[int, devices.Layout],
     active: Sequence[TrainState],
     pieces: Feeder,
+    resident: bool,
 ) -> list[TrainState]:
     layouts = [by_size[len(each.recipes)] for each in active]
     states, parts, seconds = [each.state for each in active], [], 0.0
+    if not resident:  # An interrupt saves the last epoch's state, so the pieces update a copy.
+        states = jax.device_put(states, may_alias=False)
+    step = advance if resident else advance_in_place
     for fed in zip(*(pieces(each.recipes, each.epoch) for each in active), strict=True):
         calls = list(zip(layouts, states, fed, strict=True))
         alike = {call[0]: call for call in calls}
-        programs = {key: advance.lower(stepper, *call).compile() for key, call in alike.items()}
+        programs = {key: step.lower(stepper, *call).compile() for key, call in alike.items()}
         ready = [functools.partial(programs[layout], *rest) for layout, *rest in calls]
         began = time.perf_counter()
         results = devices.run_each(lambda call: call(), ready)
@@ -256,8 +299,7 @@ def _initial(stepper: Stepper, layout: devices.Layout, keys: list[jax.Array]) ->
     return layout.map(functools.partial(_member, stepper), jnp.stack(keys))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def advance(
+def _advance(
     stepper: Stepper, layout: devices.Layout, state: State, piece: Piece
 ) -> tuple[State, jax.Array]:
     """A cohort's state after the steps of a piece, and their losses [M, steps]."""
@@ -267,3 +309,8 @@ def advance(
         return stepper.advance(before, inputs, labels, batches, layout.take)
 
     return layout.map(member, (state, piece.batches), piece.inputs, piece.labels)
+
+
+advance = jax.jit(_advance, static_argnums=(0, 1))
+advance_in_place = jax.jit(_advance, static_argnums=(0, 1), donate_argnums=2)
+"""For an epoch in pieces. One in a single call gains nothing, as its first state must be kept."""

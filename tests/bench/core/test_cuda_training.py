@@ -2,8 +2,10 @@
 
 import dataclasses
 
+import numpy as np
 import pytest
 
+from shiftbench.datasets.dataset import Dataset, Split, Task
 from shiftbench.methods.training import batches, loop
 from shiftbench.methods.training.step import Stepper
 from shiftbench.runner.experiment import from_config
@@ -23,7 +25,27 @@ def compile_step(h100, data, settings, members):
     return h100.compile(loop.advance, stepper, loop.layout_of(stepper, cohort), state, piece)
 
 
-def test_members_of_a_resnet_make_no_grouped_convolution(h100, digits):
-    step = compile_step(h100, digits, ["network=resnet20", "network.depth=8"], members=5)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["method=svi", "network=convnet"],
+        ["method=sngp", "network=convnet"],
+        ["method=batch_ensemble", "network=convnet"],
+        ["method=mc_dropout", "network=resnet20", "network.depth=8", "train.adversarial=0.01"],
+    ],
+)
+def test_members_side_by_side_make_no_grouped_convolution(h100, digits, settings):
+    step = compile_step(h100, digits, settings, members=5)
     assert step.convolutions
     assert not step.grouped_convolutions
+
+
+def test_five_resnets_take_about_the_kernels_of_one(h100, digits, random):
+    images = Split(random.integers(0, 256, (256, 32, 32, 3), np.uint8), np.arange(256) % 10)
+    task = Task.of(images, classes=digits.task.classes, mirrorable=True)
+    data = Dataset(task, images, images, images)
+    one, five = (compile_step(h100, data, ["network=resnet20"], members) for members in (1, 5))
+    assert five.memory > 4 * one.memory  # A loop over the members would have few kernels too.
+    assert five.convolutions == one.convolutions
+    assert five.kernels < 1.5 * one.kernels
+    assert not five.grouped_convolutions
