@@ -17,7 +17,7 @@ from shiftbench.metrics.evidence import Metric
 from shiftbench.metrics.table import declared_by
 from shiftbench.runner.validate import check_settings, check_static
 from shiftbench.settings.auto import settle
-from shiftbench.settings.compose import Config
+from shiftbench.settings.compose import Config, keys_of
 from shiftbench.settings.instantiate import build, call
 from shiftbench.store.runs import Labels, variant_label
 
@@ -28,7 +28,8 @@ class Experiment:
 
     `loaded` is what `source` gives, if that has been loaded already. `nonce` enters the keys of
     predictions, and keeps those of an opaque model from being answered by the cache. An
-    `optional` experiment is skipped if its method or calibrator does not suit the data.
+    `optional` experiment is skipped if its method or calibrator does not suit the data. With
+    `default_ood` the user did not name the OOD sets, and one that is unreachable is skipped.
     """
 
     labels: Labels
@@ -40,6 +41,7 @@ class Experiment:
     metrics: dict[str, Metric] = dataclasses.field(default_factory=dict)
     severities: tuple[int, ...] | None = None
     ood: tuple[str, ...] = ()
+    default_ood: bool = False
     batch_size: int | None = None
     results_dir: Path = Path("results")
     hold_out: tuple[str, ...] = ()
@@ -106,6 +108,7 @@ def from_config(
         metrics=build(values.get("metric", {}), "metric"),
         severities=None if severities in ("all", ["all"], None) else _several(severities),
         ood=_names(values["ood"]),
+        default_ood="ood" not in keys_of(config.arguments),
         hold_out=_names(values["hold_out"]),
         loaded=data,
         optional=config.optional,

@@ -162,9 +162,10 @@ def _shared_sets() -> Callable[[Experiment, Dataset], dict[str, TestSet]]:
 
     def sets_of(experiment: Experiment, data: Dataset) -> dict[str, TestSet]:
         shifts, severities = experiment.shifts, experiment.severities
-        choice = data, key(list(shifts.items()), severities), experiment.ood
+        choice = data, key(list(shifts.items()), severities), experiment.ood, experiment.default_ood
         if choice not in made:
-            ood = (*data.ood.items(), *ood_of(experiment.ood, data.task.shape).items())
+            loaded = ood_of(experiment.ood, data.task.shape, optional=experiment.default_ood)
+            ood = (*data.ood.items(), *loaded.items())
             sets = [
                 TestSet(VALIDATION, data.validation),
                 TestSet(CLEAN, data.test),

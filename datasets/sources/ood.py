@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from shiftbench.core import progress
 from shiftbench.core.errors import InputError
 from shiftbench.datasets.dataset import Shape, Split
 from shiftbench.datasets.images.convert import all_matched
 from shiftbench.datasets.sources import tfds, user_files
 from shiftbench.datasets.sources.embedded import MnistSmall, fashion_mnist_small
+from shiftbench.datasets.sources.tfds_process import Unreachable
 
 EMBEDDED = {
     "fashion_mnist_small": fashion_mnist_small,
@@ -15,8 +17,11 @@ EMBEDDED = {
 }
 
 
-def load_ood(given: Sequence[str], shape: Shape) -> dict[str, Split]:
-    """Each set under its name in tables, unlabelled, resized and converted to `shape`."""
+def load_ood(given: Sequence[str], shape: Shape, *, optional: bool = False) -> dict[str, Split]:
+    """Each set under its name in tables, unlabelled, resized and converted to `shape`.
+
+    If they are `optional`, one that cannot be downloaded is left out with a note.
+    """
     if given and len(shape) != 3:
         raise InputError(
             f"ood={given[0]} needs a data set of images. "
@@ -34,8 +39,17 @@ def load_ood(given: Sequence[str], shape: Shape) -> dict[str, Split]:
 
     sets = {x: user_files.read_ood(x, shape) for x in given if x in paths}
     sets |= {x: EMBEDDED[x]() for x in given if x in EMBEDDED}
-    sets |= {x: part.inputs for x, part in zip(public, tfds.test_splits(public), strict=True)}
-    return {name: all_matched(sets[x], shape) for name, x in named.items()}
+    for x in public:
+        try:
+            sets[x] = tfds.test_splits([x])[0].inputs
+        except Unreachable as error:
+            if not optional:
+                raise
+            progress.say(
+                f"Going on without the default OOD set {x}. {error}\n"
+                "Every run tries it again, unless ood= names the sets to use."
+            )
+    return {name: all_matched(sets[x], shape) for name, x in named.items() if x in sets}
 
 
 def _is_path(given: str) -> bool:

@@ -15,10 +15,13 @@ from shiftbench.core.errors import InputError, check_count
 from shiftbench.datasets import disk_cache
 from shiftbench.datasets.dataset import Dataset
 from shiftbench.datasets.images import convert
-from shiftbench.datasets.sources import tfds_process
+from shiftbench.datasets.sources import tfds_mixups, tfds_process
 from shiftbench.datasets.splitting import Examples, assemble
 
 NAME = r"\w+(/[\w.=-]+)?"
+
+DECODING = 2
+"""Part of every cache entry's name. It must rise when the worker would give other arrays."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +75,7 @@ class DecodeRequest:
         """The disk cache's folder for it, which changes with any file that TFDS has prepared."""
         files = sorted(x for x in (data_dir() / self.builder).rglob("*") if x.is_file())
         states = [(str(x), x.stat().st_size, x.stat().st_mtime_ns) for x in files]
-        return disk_cache.entry("tfds", dataclasses.asdict(self), states)
+        return disk_cache.entry("tfds", DECODING, dataclasses.asdict(self), states)
 
 
 def data_dir() -> Path:
@@ -117,16 +120,19 @@ def check_name(kind: str, name: str, *, beside: Iterable[str]) -> None:
 
 def _decoded(requests: Sequence[DecodeRequest]) -> list[dict[str, Examples]]:
     if missing := [dataclasses.asdict(x) for x in requests if not disk_cache.is_whole(x.entry())]:
-        tfds_process.run_worker(missing, data_dir() / "downloads")
+        tfds_process.run_worker(missing)
     return [_read(request.entry(), request.builder) for request in requests]
 
 
 def _read(entry: Path, builder: str) -> dict[str, Examples]:
     classes = tuple(json.loads((entry / "classes.json").read_bytes()))
-    return {
+    parts = {
         x.name: Examples(
             disk_cache.read(x), np.load(x / "labels.npy"), classes, f"{builder} ({x.name})"
         )
         for x in sorted(entry.iterdir())
         if x.is_dir()
     }
+    for part in parts.values():
+        tfds_mixups.check(builder, part, data_dir() / builder)
+    return parts

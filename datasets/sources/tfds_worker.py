@@ -11,14 +11,25 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core import hashing, read_only_builder, visibility
+from tensorflow_datasets.core.download.download_manager import NonMatchingChecksumError
 
 from shiftbench.core.errors import InputError, NeedsTensorFlow
 from shiftbench.datasets import disk_cache
 from shiftbench.datasets.dataset import Shape
 from shiftbench.datasets.images import convert
+from shiftbench.datasets.sources import tfds_download
 from shiftbench.datasets.sources.tfds import DecodeRequest, data_dir
+from shiftbench.datasets.sources.tfds_process import EXIT_STATUSES, Unreachable
 
-KEYED_BY_POSITION = ("mnist", "fashion_mnist", "kmnist", "cifar10", "cifar100")
+KEYED_BY_POSITION = (
+    "mnist",
+    "fashion_mnist",
+    "kmnist",
+    "mnist_corrupted",
+    "cifar10",
+    "cifar100",
+    "cifar10_corrupted",
+)
 """TFDS sorts examples by a hash of their keys, which for these can be undone."""
 
 
@@ -37,7 +48,7 @@ def main(notes: Path, requests: list[DecodeRequest]) -> int:
             lines = str(error).strip().splitlines() or [type(error).__name__]
             cause = f"Cannot load {request.builder}: {' '.join(' '.join(lines[:3]).split())[:400]}"
             (notes / "cause").write_text(cause, "utf-8")
-            return error.status if isinstance(error, InputError) else 1
+            return EXIT_STATUSES.get(type(error), 1)
     return 0
 
 
@@ -45,7 +56,22 @@ def _builder(name: str) -> Any:
     try:
         return read_only_builder.builder_from_files(name, data_dir=str(data_dir()))
     except tfds.core.DatasetNotFoundError:
+        if name == "svhn_cropped":
+            return _svhn_without_extra()
         return tfds.builder(name, data_dir=str(data_dir()))
+
+
+def _svhn_without_extra() -> Any:
+    """SVHN less its 1.3 GB `extra` split, kept where TFDS will not take it for the whole set."""
+    builder = tfds.builder("svhn_cropped", data_dir=str(data_dir() / "svhn_cropped" / "no_extra"))
+    urls = {x: f"{builder.info.homepage}{x}_32x32.mat" for x in ("train", "test")}
+
+    def splits(manager: Any) -> dict[str, Any]:
+        files = manager.download(urls)
+        return {x: builder._generate_examples(f"{x}_", files[x]) for x in files}
+
+    builder._split_generators = splits
+    return builder
 
 
 def _image_and_label(builder: Any) -> tuple[str, str]:
@@ -68,15 +94,36 @@ def _require_tensorflow() -> None:
 
 def _prepare(builder: Any, advice: Path) -> None:
     _require_tensorflow()
-    manual = data_dir() / "downloads" / "manual" / builder.name
-    files = [f"  {about.filename} from {url}" for url, about in builder.url_infos.items()]
-    steps = builder.MANUAL_DOWNLOAD_INSTRUCTIONS or "\n".join(files[:12])
-    more = f"\n  and {len(files) - 12} more" if len(files) > 12 else ""
-    advice.write_text(f"To get {builder.name} by hand, put in {manual}:\n{steps}{more}", "utf-8")
+    tfds_download.install()
+    downloads = data_dir() / "downloads"
+    manual = downloads / "manual" / builder.name
+    if steps := _manual_steps(builder):
+        advice.write_text(f"To get {builder.name} by hand, put in {manual}:\n{steps}", "utf-8")
     print(f"Preparing {builder.info.full_name} in {data_dir()}, once", file=sys.stderr)
-    config = tfds.download.DownloadConfig(manual_dir=manual, try_download_gcs=False)
-    builder.download_and_prepare(download_config=config)
-    advice.unlink()
+    config = tfds.download.DownloadConfig(
+        manual_dir=manual,
+        # Extractions are reused by bare file name, and MNIST's names are also those of others.
+        extract_dir=downloads / "extracted" / builder.name,
+        try_download_gcs=False,
+    )
+    try:
+        builder.download_and_prepare(download_dir=downloads, download_config=config)
+    except NonMatchingChecksumError as error:
+        if str(manual) in str(error):
+            raise
+        raise Unreachable(f"its host sent another file. {str(error).splitlines()[0]}") from error
+    advice.unlink(missing_ok=True)
+
+
+def _manual_steps(builder: Any) -> str:
+    files = [
+        f"  {about.filename} from {url}"
+        for url, about in (builder.url_infos or {}).items()
+        if about.filename != "extra_32x32.mat"
+    ]
+    if len(files) > 12:
+        files[12:] = [f"  and {len(files) - 12} more"]
+    return builder.MANUAL_DOWNLOAD_INSTRUCTIONS or "\n".join(files)
 
 
 def _decode(builder: Any, keys: tuple[str, str], request: DecodeRequest, folder: Path) -> None:

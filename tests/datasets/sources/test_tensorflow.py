@@ -1,39 +1,27 @@
 """The real prepare-and-read path of TFDS, offline: `make test-tfds`. `make test` leaves it out."""
 
 import gzip
+import json
 import os
-import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from shiftbench.core.errors import InputError
+from shiftbench.datasets import disk_cache
 from shiftbench.datasets.sources import tfds
 from shiftbench.datasets.sources.ood import load_ood
 from shiftbench.settings.auto import settle
 from shiftbench.settings.compose import compose
 from shiftbench.settings.options import built_in
 
-pytestmark = pytest.mark.tensorflow
+pytestmark = [pytest.mark.tensorflow, pytest.mark.usefixtures("mirror")]
 
 DEBIAN = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 PACKED_AT = {"train": 1504176606, "t10k": 1504176627}
-
-
-@pytest.fixture(autouse=True)
-def port(monkeypatch):
-    """A closed port on loopback, which is also the proxy, so that no request can leave."""
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
-            monkeypatch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
-        for name in ("no_proxy", "NO_PROXY"):
-            monkeypatch.setenv(name, "127.0.0.1")
-        yield closed
 
 
 def original(part, kind, offset):
@@ -96,20 +84,28 @@ Shades(file_format="{file_format}").download_and_prepare(download_config=offline
     assert (200 * data.train.labels == data.train.inputs.T).all()
 
 
-@pytest.mark.parametrize("silent", [False, True])
-def test_a_failed_download_says_so_within_20_seconds(port, silent, tmp_path, monkeypatch):
-    if silent:
-        port.listen()
-    (tmp_path / "sitecustomize.py").write_text(
-        "from tensorflow_datasets.image_classification.mnist import FashionMNIST\n"
-        f"FashionMNIST.URL = 'http://127.0.0.1:{port.getsockname()[1]}/'\n"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    start = time.monotonic()
-    with pytest.raises(InputError, match=r"download failed(.|\n)*manual/fashion_mnist") as failure:
-        tfds.Tfds("fashion_mnist").load()
-    assert time.monotonic() - start < 20
-    assert "t10k-images-idx3-ubyte.gz" in str(failure.value)
+@pytest.mark.parametrize("name", ["mnist", "kmnist"])
+@pytest.mark.parametrize("kind", ["images", "labels", "neither"])
+def test_a_set_that_was_prepared_from_fashion_mnists_files_is_refused(name, kind):
+    images, labels = original("t10k", "images", 16), original("t10k", "labels", 8)
+    prepared = tfds.data_dir() / name / "3.0.1" / "features.json"
+    prepared.parent.mkdir(parents=True)
+    prepared.touch()
+
+    def fill(entry):
+        (entry / "test").mkdir()
+        pixels = images if kind == "images" else 255 - images
+        disk_cache.write(entry / "test", pixels.reshape(-1, 28, 28, 1), range(10_000), 10_000)
+        np.save(entry / "test" / "labels.npy", labels if kind == "labels" else 9 - labels)
+        (entry / "classes.json").write_text(json.dumps(list("0123456789")))
+
+    disk_cache.create(tfds.DecodeRequest(name, None, only_test=True).entry(), fill)
+    if (name, kind) == ("kmnist", "neither"):
+        assert len(load_ood([name], (28, 28, 1))[name]) == 10_000
+        return
+    with pytest.raises(InputError, match=f"{tfds.data_dir() / name} holds the .* Delete that"):
+        load_ood([name], (28, 28, 1), optional=True)
+    assert prepared.exists()
 
 
 @pytest.mark.parametrize("name", ["cifar10_corrupted", "mnist_corrupted", "cifar10_1"])
