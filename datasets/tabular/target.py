@@ -1,6 +1,7 @@
 """The column to predict: its classes or numbers, and columns that give it away."""
 
 import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -31,7 +32,7 @@ def read(table: Table, name: str, task: str | None) -> tuple[np.ndarray, tuple[s
         if (missing := np.isnan(values)).any():
             raise table.error(missing.argmax(), f"the target '{name}' is missing.")
         return values, ()
-    labels, classes = table.categories(name)
+    labels, classes = _composed(*table.categories(name))
     if "" in classes:
         raise table.error((labels == classes.index("")).argmax(), f"the target '{name}' is empty.")
     counted = f"{table.path}: the target '{name}' has {len(classes):,} distinct values"
@@ -54,7 +55,32 @@ def read(table: Table, name: str, task: str | None) -> tuple[np.ndarray, tuple[s
             )
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{counted}; the limit is {MAX_CLASSES:,} classes.")
+    if task is None:
+        _refuse_other_spellings(table, name, labels, classes)
     return labels, tuple(classes)
+
+
+def _composed(labels: np.ndarray, classes: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """The labels and classes, with an accented letter one class however it is stored."""
+    codes: dict[str, int] = {}
+    merged = [codes.setdefault(unicodedata.normalize("NFC", x), len(codes)) for x in classes]
+    return np.array(merged)[labels], list(codes)
+
+
+def _refuse_other_spellings(
+    table: Table, name: str, labels: np.ndarray, classes: Sequence[str]
+) -> None:
+    """Refuse classes that differ only in case, spacing, letter width or a closing stop."""
+    commonest: dict[str, str] = {}
+    for code in np.argsort(-np.bincount(labels), kind="stable"):
+        text = classes[code]
+        plain = " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".,;").split())
+        if (usual := commonest.setdefault(plain, text)) != text:
+            raise table.error(
+                (labels == code).argmax(),
+                f"the target '{name}' is '{text}', and elsewhere '{usual}'. Spell them alike. "
+                "If they are two classes: dataset.task=classification.",
+            )
 
 
 def trained_classes(

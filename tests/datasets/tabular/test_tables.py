@@ -114,6 +114,18 @@ def test_a_run_names_the_classes_which_may_look_like_gaps(load):
     assert load(with_cell("ill", "NA"), task="classification").task.classes == ("NA", "no", "yes")
 
 
+@pytest.mark.parametrize("stray", ["Yes", "yes.", "\uff59\uff45\uff53"])
+def test_another_spelling_of_a_class_is_a_class_only_when_asked_for(load, stray):
+    with pytest.raises(InputError, match=f"line 7: .* is '{stray}', and elsewhere 'yes'"):
+        load(with_cell("ill", stray))
+    assert stray in load(with_cell("ill", stray), task="classification").task.classes
+
+
+def test_accents_are_the_same_however_they_are_stored(load):
+    frame = with_cell("ill", "gue\u0301ri").replace({"ill": {"no": "guéri"}})
+    assert load(frame).task.classes == ("guéri", "yes")
+
+
 @pytest.mark.parametrize(
     ("frame", "settings", "message"),
     [
