@@ -97,6 +97,14 @@ def test_a_split_batch_takes_the_step_and_the_statistics_of_the_whole(few, archi
     assert_as_alone(trained, few)
 
 
+def test_members_side_by_side_share_a_split_batch(few, monkeypatch):
+    monkeypatch.setattr(parallel, "on_cpu", lambda: False)
+    recipes = members(3, ResNet(depth=8), epochs=1, batch_size=54)
+    assert loop.cohorts(recipes, few) == [recipes]
+    for trained in driver.train(recipes, few):
+        assert_as_alone(trained, few)
+
+
 @pytest.mark.parametrize("count", [4, 2, 1])
 def test_each_device_does_a_quarter_of_the_arithmetic(few, count):
     cohort = members(count, MLP((64,)), batch_size=88)
