@@ -61,7 +61,9 @@ def step_and_predictor(data, method, network, members):
     trained = [loop.Trained(recipe, network, collected, 0.0) for recipe in recipes]
     weights, structure = evaluator.flatten(experiment.method.predictor(trained, data))
     batch = devices.scattered((16, *data.task.shape))
-    return step, lowered(evaluator.pooled, structure, 2, weights, batch)
+    # `export` would take the classes in `structure` for arrays.
+    pooled = jax.jit(functools.partial(evaluator.pooled, structure, 2))
+    return step, lowered(pooled, weights, batch)
 
 
 @pytest.mark.parametrize("method", options_of("method"))
