@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 import jax
 from flax import struct
 
+from shiftbench.core import devices
 from shiftbench.core.errors import check_kind
 from shiftbench.core.problems import BOTH, Problem, check_suits
 from shiftbench.datasets.dataset import Dataset, Task
@@ -83,9 +84,19 @@ class RandomPasses(struct.PyTreeNode):
         return cls(trained.network, jax.random.split(trained.recipe.keys()[2], samples))
 
     def __call__(self, inputs: jax.Array) -> Samples:
-        # Only the key is mapped, so the layers before the first random one run once.
-        outputs = jax.vmap(lambda key: self.network(inputs, Mode(key)))(self.keys)
-        return self.network.samples(outputs)
+        def one(key: jax.Array) -> jax.Array:
+            return self.network(inputs, Mode(key))
+
+        # Only the key is mapped, so the layers before the first random one run once for a group.
+        together = len(self.keys) if devices.on_cpu() else self._together(inputs[:1])
+        if together == len(self.keys):
+            return self.network.samples(jax.vmap(one)(self.keys))
+        return self.network.samples(jax.lax.map(one, self.keys, batch_size=together))
+
+    def _together(self, example: jax.Array) -> int:
+        """How many passes over one example an accelerator has room for."""
+        traced = jax.make_jaxpr(jax.vmap(lambda key: self.network(example, Mode(key))))(self.keys)
+        return devices.rows_that_fit(traced.jaxpr, len(self.keys), weights=0)
 
 
 def merge_samples(nested: Samples) -> Samples:

@@ -15,6 +15,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from shiftbench.core import devices
 
+ROOM = 0.75 * 8e9
+"""The bytes that JAX may use of a card of 8 GB."""
+
 TARGET = """
 gpu_device_info {
   threads_per_block_limit: 1024 threads_per_warp: 32 threads_per_core_limit: 2048
@@ -54,12 +57,18 @@ class Program:
 class Compiler:
     mesh: Mesh
 
-    def compile(self, jitted, *arguments):
-        """Compile `jitted(*arguments)`. Of the arrays among them, only the shapes matter."""
+    def compile(self, jitted, *arguments, triton=True):
+        """Compile `jitted(*arguments)`. Of the arrays among them, only the shapes matter.
+
+        With a card, XLA times Triton's matrix products against cuBLAS. Here it takes one tiling
+        untried, which before JAX 0.12 fails for some large products; `triton=False` takes cuBLAS.
+        """
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(devices, "_mesh", lambda rows: self.mesh)
             lowered = jitted.lower(*jax.tree.map(self._abstract, arguments))
-        compiled = lowered.compile({"xla_gpu_autotune_level": 0})
+        compiled = lowered.compile(
+            {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": triton}
+        )
         used = compiled.memory_analysis()
         held = used.argument_size_in_bytes + used.output_size_in_bytes - used.alias_size_in_bytes
         return Program(compiled.as_text(), held + used.temp_size_in_bytes)

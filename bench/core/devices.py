@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import ShapedArray
 from jax.extend.core import Jaxpr, subjaxprs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -226,6 +227,12 @@ def room_for_activations(weights: int) -> int:
     return min(max(2**21, weights), 2**25) if on_cpu() else 2**28
 
 
+def rows_that_fit(program: Jaxpr, rows: int, weights: int) -> int:
+    """How many of the `rows` that `program` was traced for leave room for its largest array."""
+    room = room_for_activations(weights)
+    return min(rows, 2 ** max(0, math.floor(math.log2(rows * room / _largest_array(program)))))
+
+
 def batches_well(function: Callable[..., Any], *arguments: Any) -> bool:
     """Whether several members should predict as one batched program.
 
@@ -285,6 +292,13 @@ def _convolutions(program: Jaxpr) -> Iterator[Any]:
 def _per_row(members: int) -> int:
     """How many of a group's members share their devices."""
     return members // math.gcd(members, jax.local_device_count())
+
+
+def _largest_array(program: Jaxpr) -> int:
+    """The bytes of the largest array that the program makes, inside its loops and calls too."""
+    made = (x.aval for step in program.eqns for x in step.outvars)
+    sizes = (x.size * x.dtype.itemsize for x in made if isinstance(x, ShapedArray))
+    return max([1, *sizes, *map(_largest_array, subjaxprs(program))])
 
 
 def _mesh(rows: int) -> Mesh:

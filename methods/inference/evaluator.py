@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -10,8 +9,6 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.core import ShapedArray
-from jax.extend.core import Jaxpr, subjaxprs
 
 from shiftbench.core import devices
 from shiftbench.datasets.dataset import Dataset
@@ -76,13 +73,7 @@ def rows_and_passes(predictor: Predictor, batch_shape: tuple[int, ...]) -> tuple
     traced, samples = jax.make_jaxpr(lambda f, x: f(x), return_shape=True)(predictor, own)
     passes = len(samples[0])
     weights = sum(x.nbytes for x in jax.tree.leaves(predictor))
-    return rows_that_fit(traced.jaxpr, count, weights // passes), passes
-
-
-def rows_that_fit(program: Jaxpr, rows: int, weights: int) -> int:
-    """How many of the `rows` that `program` was traced for leave room for its largest array."""
-    room = devices.room_for_activations(weights)
-    return min(rows, 2 ** max(0, math.floor(math.log2(rows * room / _largest_array(program)))))
+    return devices.rows_that_fit(traced.jaxpr, count, weights // passes), passes
 
 
 def flatten(predictor: Predictor) -> tuple[list[jax.Array], tuple[Any, ...]]:
@@ -96,13 +87,6 @@ def flatten(predictor: Predictor) -> tuple[list[jax.Array], tuple[Any, ...]]:
     for node in nodes:
         nodes += node.children()
     return weights, (tree, *(data[0] for node in nodes if (data := node.node_data())))
-
-
-def _largest_array(program: Jaxpr) -> int:
-    """The bytes of the largest array that the program makes, inside its loops and calls too."""
-    made = (x.aval for step in program.eqns for x in step.outvars)
-    sizes = (x.size * x.dtype.itemsize for x in made if isinstance(x, ShapedArray))
-    return max([1, *sizes, *map(_largest_array, subjaxprs(program))])
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -11,7 +11,7 @@ import numpy as np
 from shiftbench.core import devices
 from shiftbench.datasets.dataset import Shape, Split
 from shiftbench.datasets.testsets import TestSet
-from shiftbench.methods.inference.evaluator import padded_batches, rows_that_fit
+from shiftbench.methods.inference.evaluator import padded_batches
 from shiftbench.methods.networks.layers import Mode
 from shiftbench.methods.networks.network import Network
 
@@ -43,7 +43,8 @@ def batch_size(function: Callable[[Any, jax.Array], Any], weights: Any, shape: S
         return BATCH
     rows = min(BATCH, devices.largest_batch(shape))
     traced = jax.make_jaxpr(function)(weights, jax.ShapeDtypeStruct((rows, *shape), np.float32))
-    fitting = rows_that_fit(traced.jaxpr, rows, sum(x.nbytes for x in jax.tree.leaves(weights)))
+    held = sum(x.nbytes for x in jax.tree.leaves(weights))
+    fitting = devices.rows_that_fit(traced.jaxpr, rows, held)
     return min(BATCH, fitting * jax.local_device_count())
 
 

@@ -1,11 +1,17 @@
 """How many inputs are shifted and predicted at a time."""
 
+import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 from shiftbench.core import devices
 from shiftbench.datasets.dataset import Split
 from shiftbench.methods.inference.features import over_split
+from shiftbench.methods.mc_dropout import DropoutLayers
+from shiftbench.methods.method import RandomPasses
+from shiftbench.methods.networks.mlp import MLP
+from shiftbench.methods.networks.network import Network
 
 
 @pytest.fixture
@@ -40,3 +46,19 @@ def test_a_pass_over_a_split_makes_room_for_its_activations(accelerator, monkeyp
     parts = list(over_split(lambda weights, rows: rows @ weights, weights, Split(inputs)))
     assert [len(part) for part in parts] == [16, 16, 8]
     np.testing.assert_allclose(np.concatenate(parts), inputs @ weights, rtol=1e-5)
+
+
+def test_random_passes_in_groups_give_the_same_samples(accelerator, monkeypatch, digits):
+    network = Network(MLP(widths=(16,)), digits.task, DropoutLayers(0.5), nnx.Rngs(0))
+    passes = RandomPasses(network, jax.random.split(jax.random.key(0), 5))
+    inputs = digits.test.inputs[:3] / np.float32(255)
+
+    def traced():
+        return jax.jit(lambda: passes(inputs).logits).trace()
+
+    whole = traced()
+    monkeypatch.setattr(devices, "room_for_activations", lambda weights: 8_000)
+    grouped = traced()
+    assert "scan" in str(grouped.jaxpr)
+    assert "scan" not in str(whole.jaxpr)
+    np.testing.assert_allclose(grouped.lower().compile()(), whole.lower().compile()(), atol=1e-5)

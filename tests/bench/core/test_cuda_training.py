@@ -1,6 +1,7 @@
 """The training steps compile for an H100."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from shiftbench.methods.training import batches, loop
 from shiftbench.methods.training.step import Stepper
 from shiftbench.runner.experiment import from_config
 from shiftbench.settings.compose import compose
+from shiftbench.settings.options import options_of
 
 pytestmark = pytest.mark.cuda
 
@@ -17,12 +19,34 @@ pytestmark = pytest.mark.cuda
 def compile_step(h100, data, settings, members):
     """The step of the first cohort of so many members."""
     experiment = from_config(compose(settings, multirun=False)[0])
-    recipe = experiment.method.recipes(experiment.recipe)[0]
+    return step_of(h100, data, experiment.method.recipes(experiment.recipe)[0].program(), members)
+
+
+@functools.cache
+def step_of(h100, data, recipe, members):
     cohort = loop.cohorts([dataclasses.replace(recipe, member=i) for i in range(members)], data)[0]
-    stepper = Stepper(recipe.program(), data.task, len(data.train))
+    stepper = Stepper(recipe, data.task, len(data.train))
     state = loop.abstract_state(cohort, data).state
     (piece,) = batches.feeder(data.train, recipe, len(cohort))(cohort, 0)
     return h100.compile(loop.advance, stepper, loop.layout_of(stepper, cohort), state, piece)
+
+
+@pytest.mark.parametrize("method", options_of("method"))
+def test_every_method(h100, digits, method):
+    step = compile_step(h100, digits, [f"method={method}", "network=lenet"], members=5)
+    assert "bf16" in step.text
+    assert not step.grouped_convolutions
+
+
+@pytest.mark.parametrize("network", options_of("network"))
+def test_every_network(h100, digits, network):
+    if network == "lstm":
+        text = Split(np.ones((64, 200), np.int32), np.arange(64) % 10)
+        task = dataclasses.replace(digits.task, shape=(200,), kind="text", categories=(20_000,))
+        digits = Dataset(task, text, text, text)
+    step = compile_step(h100, digits, [f"network={network}"], members=5)
+    assert "bf16" in step.text
+    assert not step.grouped_convolutions
 
 
 @pytest.mark.parametrize(

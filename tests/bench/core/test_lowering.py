@@ -1,4 +1,4 @@
-"""The accelerators' programs lower for TPU and CUDA. Nothing is compiled for them, or run."""
+"""The accelerators' programs lower for four TPUs or GPUs. Nothing is compiled here, or run."""
 
 import dataclasses
 import functools
