@@ -115,7 +115,8 @@ def draw(key: jax.Array, moments: Moments, scale: float) -> Any:
 
     def one(mean: jax.Array, squares: jax.Array, rows: jax.Array, noise: jax.Array) -> jax.Array:
         diagonal = jnp.sqrt(squares / moments.seen) * noise.reshape(mean.shape)
-        return mean + jnp.sqrt(scale) * (diagonal + jnp.tensordot(shared, rows, 1))
+        low_rank = jnp.tensordot(shared, rows, 1, precision="highest")
+        return mean + jnp.sqrt(scale) * (diagonal + low_rank)
 
     return jax.tree.map(one, *moments[1:], jax.tree.unflatten(structure, own))
 
@@ -129,7 +130,8 @@ def renormalised(network: Network, batches: jax.Array) -> Network:
         moved(to_unit_range(batches[index]), Mode(training=True, update=1 / (index + 1)))
         return moved
 
-    return jax.lax.fori_loop(0, len(batches), absorb, network)
+    with jax.default_matmul_precision("highest"):
+        return jax.lax.fori_loop(0, len(batches), absorb, network)
 
 
 def _some_batches(recipe: Recipe, split: Split) -> jax.Array:

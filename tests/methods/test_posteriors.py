@@ -1,6 +1,7 @@
 """What makes each approximate posterior the one that it claims to be."""
 
 import dataclasses
+import re
 
 import jax
 import jax.numpy as jnp
@@ -186,6 +187,17 @@ def test_swag_holds_the_rate_constant_over_its_tail():
 class Normalised:
     def body(self, task, layers, rngs):
         return Chain(layers.conv(1, 2, 1, rngs), layers.norm(2), lambda x, mode: flatten(x))
+
+
+def test_swag_draws_and_renormalises_in_full_float32(data):
+    trained = untrained(swag.SWAG(), dataclasses.replace(BASE, architecture=Normalised()))
+    moments = trained.recipe.collector.initial(nnx.state(trained.network, nnx.Param))
+    for program in (
+        swag.draw.lower(KEY, moments, 0.5),
+        swag.renormalised.lower(trained.network, data.train.inputs[None]),
+    ):
+        products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", program.as_text())
+        assert {"HIGHEST" in product for product in products} == {True}
 
 
 def test_swag_gives_each_draw_its_own_batch_statistics(data):

@@ -22,6 +22,8 @@ from shiftbench.methods.training.step import Stepper
 
 from helpers import train_settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True, scope="module")
 def accelerator():
