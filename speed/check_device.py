@@ -25,6 +25,7 @@ DEADLINE = time.monotonic() + 470
 ON_CPU = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"}
 SMALL = ("train.epochs=2", "train.precision=float32", "severities=[2]", "shift=rotation")
 COMPARED = ["nll", "brier", "entropy", "mutual_information"]
+STARTED = []
 
 
 # Each of these runs in a process of its own, so that it has the device and its memory to itself.
@@ -54,6 +55,30 @@ def shifts(file, short):
     np.savez(file, **{name: shiftbench.corrupt(images, name, 3) for name in names})
 
 
+def side_by_side():
+    """How far five members in one convolution are from each alone, while a sixth holds NaN."""
+    import jax
+
+    from shiftbench.core import devices
+    from shiftbench.methods.networks.kernels.convolution import Convolve
+
+    devices.on_cpu = lambda: False  # A CPU that stands in for the device takes its kernel too.
+    random = np.random.default_rng(0)
+    shapes = (32, 16, 16, 16), (3, 3, 16, 16), (32, 16, 16, 16)
+    factors = [random.standard_normal((6, *shape), np.float32) for shape in shapes]
+    factors[0][5] = np.nan
+
+    def value_and_gradients(images, kernel, gradient):
+        value, backward = jax.vjp(Convolve(1, 1), images, kernel)
+        return value, *backward(gradient)
+
+    with jax.default_matmul_precision("highest"):
+        together = jax.jit(jax.vmap(value_and_gradients))(*factors)
+        alone = jax.jit(lambda x: jax.lax.map(lambda y: value_and_gradients(*y), x))(factors)
+    pairs = zip(together, alone, strict=True)
+    return float(np.max([np.abs(x - y)[:5].max() / np.abs(y[:5]).max() for x, y in pairs]))
+
+
 def main_job(short):
     import shiftbench
 
@@ -65,11 +90,12 @@ def network_rate(name, work, short):
     """Member-images a second, once compiled, and the peak memory."""
     import networks
 
+    from shiftbench.core import devices
+
     shape, examples = (networks.MNIST, 2_560) if name == "lenet" else (networks.CIFAR, 256)
-    setting = networks.Setting(name, shape, examples, members=2 if short else 5)
-    return setting.members * setting.examples / seconds(
-        getattr(networks, work)(setting)
-    ), peak_bytes()
+    members = 2 if short else 5
+    setting = networks.Setting(name, shape, examples, members, accelerated=not devices.on_cpu())
+    return members * setting.examples / seconds(getattr(networks, work)(setting)), peak_bytes()
 
 
 def corruption_rate(short):
@@ -107,20 +133,17 @@ def peak_bytes():
 
 
 def start(arguments, environment=None):
-    own = os.environ | (environment or {})
-    pipes = {"stdout": subprocess.PIPE, "stderr": tempfile.TemporaryFile("w+")}  # noqa: SIM115
-    return subprocess.Popen([sys.executable, *arguments], env=own, text=True, **pipes), pipes[
-        "stderr"
-    ]
+    errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
+    command, own = [sys.executable, *arguments], os.environ | (environment or {})
+    process = subprocess.Popen(command, env=own, text=True, stdout=subprocess.PIPE, stderr=errors)
+    STARTED.append(process)
+    return process, errors
 
 
 def answer(started):
     """What a process printed last, as JSON."""
     process, errors = started
-    try:
-        output, _ = process.communicate(timeout=max(0, DEADLINE - time.monotonic()))
-    finally:
-        process.kill()
+    output, _ = process.communicate(timeout=max(0, DEADLINE - time.monotonic()))
     if process.returncode:
         errors.seek(0)
         raise RuntimeError(errors.read()[-3000:])
@@ -166,6 +189,11 @@ def check_shifts(short, device):
     return all(passed)
 
 
+def check_side_by_side(short, device):
+    gap = answer(begin(side_by_side))
+    return report("members side by side", gap <= 1e-4, f"differ by {gap:.0e} from each alone")
+
+
 def check_job(short, device):
     began = time.monotonic()
     accuracy, peak = answer(begin(main_job, short))
@@ -178,34 +206,57 @@ def report(name, passed, said):
     return bool(passed)
 
 
-def time_networks(short):
-    """PyTorch comes last, so that it is what a slow machine has no time left for."""
-    rates = {}
-    names = ("lenet",) if short else ("lenet", "resnet20")
-    for name in names:
-        for work in ("training", "prediction"):
-            rates[name, work], peak = answer(begin(network_rate, name, work, short))
-            print(f"{name} {work}: {rates[name, work]:,.0f} member-images/s, {peak / 1e6:,.0f} MB")
+def attempt(name, work, *arguments):
+    """What `work` returns, or False once its failure is printed. It leaves no process behind."""
+    try:
+        return work(*arguments)
+    except RuntimeError as error:
+        return report(name, False, error)
+    finally:
+        while STARTED:
+            STARTED.pop().kill()
+
+
+def time_network(name, work, short):
+    rate, peak = answer(begin(network_rate, name, work, short))
+    print(f"{name} {work}: {rate:,.0f} member-images/s, {peak / 1e6:,.0f} MB")
+    return rate
+
+
+def time_corruptions(short):
     rate, peak = answer(begin(corruption_rate, short))
-    print(
-        f"corruptions: {rate:,.0f} images/s, 95 × 10,000 in {950_000 / rate:.1f} s, "
-        f"{peak / 1e6:,.0f} MB"
-    )
+    whole = f"95 × 10,000 in {950_000 / rate:.1f} s"
+    print(f"corruptions: {rate:,.0f} images/s, {whole}, {peak / 1e6:,.0f} MB")
+    return rate
+
+
+def time_pytorch(name, mode, rates, on_cpu):
+    command = [CHECKOUT / "speed/torch_baseline.py", name, mode, "10" if on_cpu else "200"]
+    peer = answer(start(command, {"CUDA_VISIBLE_DEVICES": ""} if on_cpu else {}))
+    for work, key in (("training", "train"), ("prediction", "forward")):
+        rate = peer[f"{key}_images_per_s"]
+        print(
+            f"{name} {work}, PyTorch {mode} on {peer['device']}: "
+            f"{rate:,} images/s; ours is {rates[name, work] / rate:.1f}×"
+        )
+
+
+def time_all(short, on_cpu):
+    """Whether our own rows ran. PyTorch comes last, since a slow machine may have no time left."""
+    names = ("lenet",) if short else ("lenet", "resnet20")
+    rates = {
+        (name, work): attempt(f"{name} {work}", time_network, name, work, short)
+        for name in names
+        for work in ("training", "prediction")
+    }
+    corrupted = attempt("corruptions", time_corruptions, short)
     if not importlib.util.find_spec("torch"):
         print("PyTorch is not installed, so there are no ratios.")
-        return
-    for mode in ("tuned",) if short else ("tuned", "compiled"):
-        for name in names:
-            peer = answer(
-                start([CHECKOUT / "speed/torch_baseline.py", name, mode, "10" if short else "200"])
-            )
-            for work, key in (("training", "train"), ("prediction", "forward")):
-                rate = peer[f"{key}_images_per_s"]
-                ratio = rates[name, work] / rate
-                print(
-                    f"{name} {work}, PyTorch {mode} on {peer['device']}: "
-                    f"{rate:,} images/s; ours is {ratio:.1f}×"
-                )
+    elif all(rates.values()):
+        for mode in ("tuned",) if short else ("tuned", "compiled"):
+            for name in names:
+                attempt(f"PyTorch {mode}, {name}", time_pytorch, name, mode, rates, on_cpu)
+    return all((*rates.values(), corrupted))
 
 
 def link_checkout(folder):
@@ -230,20 +281,18 @@ def main():
         link_checkout(Path(folder))
         os.chdir(folder)
         name = answer(begin(device_name))
-        short = name.endswith("cpu") and "--full" not in sys.argv
-        device = {"JAX_NUM_CPU_DEVICES": "2"} if name.endswith("cpu") else {}
+        on_cpu = name.endswith("cpu")
+        short = on_cpu and "--full" not in sys.argv
+        device = {"JAX_NUM_CPU_DEVICES": "2"} if on_cpu else {}
         print(f"Device: {name}" + (", so this is the short form" if short else ""))
-        passed = True
-        for check in (check_methods, check_shifts, check_job):
-            try:
-                passed &= check(short, device)
-            except (RuntimeError, subprocess.TimeoutExpired) as error:
-                passed = report(check.__name__, False, error)
+        checks, passed = (check_side_by_side, check_job, check_shifts, check_methods), []
         try:
-            time_networks(short)
+            for check in checks:
+                passed.append(attempt(check.__name__, check, short, device))
+            passed.append(time_all(short, on_cpu))
         except subprocess.TimeoutExpired:
-            print("The eight minutes are over, so the other rows are not timed.")
-    return 0 if passed else 1
+            print("The eight minutes are over, so the rest is neither checked nor timed.")
+    return 1 if not all(passed) else 2 if len(passed) < len(checks) else 0
 
 
 if __name__ == "__main__":

@@ -32,10 +32,11 @@ class Setting:
     kind: str = "image"
     overrides: tuple[str, ...] = ()
     times: int = 1
+    accelerated: bool = dataclasses.field(default_factory=has_gpu)
 
     @property
     def examples(self) -> int:
-        return self.times * (GPU_EXAMPLES if has_gpu() else self.on_cpu)
+        return self.times * (GPU_EXAMPLES if self.accelerated else self.on_cpu)
 
     def __str__(self) -> str:
         shape = "×".join(map(str, self.shape))

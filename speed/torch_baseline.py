@@ -147,7 +147,7 @@ def main(name, mode, steps=200):
     first, train_seconds = timed(train, gpu)
 
     model.eval()
-    size = 10_000 if fast and gpu else 256
+    size = min(len(images), 10_000 if fast and gpu else 256)
     batches = images[: len(images) // size * size].split(size)
 
     @torch.no_grad()
