@@ -9,8 +9,6 @@ import shiftbench
 from shiftbench.api.corruption import generated_shifts
 from shiftbench.settings.options import options_of
 
-pytestmark = pytest.mark.slow
-
 QUICK = ("train.epochs=1", "train.batch_size=32", "severities=[1]")
 SMALL = {
     "mlp": ["network.widths=[8]"],

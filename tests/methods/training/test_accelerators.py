@@ -104,7 +104,7 @@ def test_float32_asks_for_the_highest_precision_in_every_product(few, count, pre
     ("architecture", "sign"),
     [
         (Plain(), "member 1 was nan in epoch 1"),
-        pytest.param(ResNet(depth=8), "diverged: .*member 1", marks=pytest.mark.slow),
+        (ResNet(depth=8), "diverged: .*member 1"),
     ],
 )
 def test_members_train_as_alone_beside_one_that_has_diverged(few, architecture, sign):
