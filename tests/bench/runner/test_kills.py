@@ -24,6 +24,7 @@ from shiftbench.methods.inference import evaluator
 from shiftbench.methods.training import loop
 from shiftbench.runner import identity, plan, sweep
 from shiftbench.store import keys
+from shiftbench.store.locks import is_locked
 
 pytestmark = pytest.mark.slow
 
@@ -193,7 +194,8 @@ def test_four_processes_do_each_piece_of_work_once(undisturbed, tmp_path):
     assert sum(len(child.events("predict")) for child in children) == 4 * SETS
     assert_same(tmp_path / "results", undisturbed)
     assert len(list(tmp_path.glob("results/runs/*/rows-*"))) == 8
-    assert not list(tmp_path.glob("results/cache/claims/*"))
+    claims = tmp_path / "results/cache/claims"
+    assert {is_locked(claims, file.stem) for file in claims.iterdir()} == {False}
 
 
 def test_a_process_waits_for_a_lock_until_its_holder_dies(undisturbed, tmp_path, capsys):
