@@ -15,6 +15,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from shiftbench.core import devices
 
+from helpers import as_accelerator
+
 ROOM = 0.75 * 8e9
 """The bytes that JAX may use of a card of 8 GB."""
 
@@ -82,13 +84,9 @@ class Compiler:
 
 @contextlib.contextmanager
 def compiler():
-    """Meanwhile shiftbench decides as on an accelerator, though what it runs stays on the CPU."""
+    """A `Compiler` for one H100, while shiftbench decides as on an accelerator."""
     jax.devices()  # Loads the CUDA plugin.
     card = topologies.get_topology_desc(platform="cuda", target_config=TARGET, topology="1x1x1")
     mesh = Mesh(np.array([card.devices]), (devices.MEMBERS, devices.EXAMPLES))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(devices, "on_cpu", lambda: False)
-        # JAX does not know that traces depend on `on_cpu`, so none may cross this boundary.
-        jax.clear_caches()
+    with as_accelerator():
         yield Compiler(mesh)
-    jax.clear_caches()

@@ -1,6 +1,23 @@
 """What several test modules build."""
 
+import contextlib
+
+import jax
+import pytest
+
+from shiftbench.core import devices
 from shiftbench.methods.training.recipe import TrainSettings
+
+
+@contextlib.contextmanager
+def as_accelerator():
+    """Meanwhile shiftbench decides as on an accelerator, though what it runs stays on the CPU."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(devices, "on_cpu", lambda: False)
+        # JAX does not know that traces depend on `on_cpu`, so none may cross this boundary.
+        jax.clear_caches()
+        yield
+    jax.clear_caches()
 
 
 def train_settings(epochs, **changes):

@@ -17,6 +17,8 @@ from shiftbench.runner.experiment import from_config
 from shiftbench.settings.compose import compose
 from shiftbench.settings.options import options_of
 
+from helpers import as_accelerator
+
 pytestmark = pytest.mark.devices
 
 
@@ -29,12 +31,8 @@ SMALL = {
 
 @pytest.fixture(autouse=True, scope="module")
 def accelerator():
-    """JAX does not know that traces depend on `on_cpu`, so none may cross this boundary."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(devices, "on_cpu", lambda: False)
-        jax.clear_caches()
+    with as_accelerator():
         yield
-    jax.clear_caches()
 
 
 def lowered(function, *arguments):

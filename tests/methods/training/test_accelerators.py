@@ -9,7 +9,6 @@ import pytest
 from flax import nnx
 
 from shiftbench import InputError
-from shiftbench.core import devices
 from shiftbench.datasets.dataset import Split
 from shiftbench.methods.networks.convnet import ConvNet
 from shiftbench.methods.networks.layers import Apply, Chain, as_rows
@@ -20,19 +19,15 @@ from shiftbench.methods.training.batches import feeder
 from shiftbench.methods.training.recipe import Recipe
 from shiftbench.methods.training.step import Stepper
 
-from helpers import train_settings
+from helpers import as_accelerator, train_settings
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True, scope="module")
 def accelerator():
-    """JAX does not know that traces depend on `on_cpu`, so none may cross this boundary."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(devices, "on_cpu", lambda: False)
-        jax.clear_caches()
+    with as_accelerator():
         yield
-    jax.clear_caches()
 
 
 @pytest.fixture(scope="module")
